@@ -1,0 +1,67 @@
+# Each target sets up what it needs, in .venv and build/. The packages of PYTHON are reused, so a PyTorch that
+# is already there is not downloaded again.
+PYTHON ?= python3
+VENV ?= .venv
+BENCH ?=
+CMAKE_OPTIONS ?=
+
+# Looked up once, before .venv comes first on PATH.
+python := $(shell "$(PYTHON)" -c 'import sys; print(sys.executable)')
+bin := $(VENV)/bin
+pip := "$(bin)/python" -m pip --disable-pip-version-check install
+reused_bin := $(shell "$(python)" -c 'import sysconfig; print(sysconfig.get_path("scripts"))')
+export PATH := $(abspath $(bin)):$(reused_bin):$(PATH)
+# With the default shell, make looks some commands up by itself, on the old PATH.
+SHELL := bash
+jobs := $(shell nproc)
+
+product := pyproject.toml CMakeLists.txt $(shell find cmake include src python tests/c -not -path '*__pycache__*')
+c_files := $(shell find include src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+
+.PHONY: demo test bench lint sanitize test-arm clean
+
+demo: $(VENV)/installed
+	"$(bin)/python" examples/demo.py
+
+test: $(VENV)/installed
+	ctest --test-dir build/package --output-on-failure --no-tests=error --parallel $(jobs)
+	"$(bin)/python" -m pytest -q
+
+bench: $(VENV)/installed
+	"$(bin)/python" bench/ops.py $(BENCH)
+
+lint: $(VENV)/installed
+	$(pip) --quiet --requirement .ci/linters.txt
+	clang-format --dry-run --Werror $(c_files)
+	ruff check
+	ruff format --check
+	"$(bin)/python" -m mypy
+	printf '%s\n' $(filter %.c,$(c_files)) | xargs -P $(jobs) -n 1 clang-tidy --quiet -p build/package
+
+sanitize: $(VENV)/created
+	cmake -S . -B build/sanitize -G Ninja -DSAMEBITS_TESTS=ON -DSAMEBITS_SANITIZE=ON -DSAMEBITS_CUDA=OFF
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure --no-tests=error --parallel $(jobs)
+
+# NEON against the golden digests. Needs aarch64-linux-gnu-gcc and qemu-aarch64.
+test-arm: $(VENV)/created
+	cmake -S . -B build/arm -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+	    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DSAMEBITS_CUDA=OFF $(CMAKE_OPTIONS)
+	cmake --build build/arm --target samebits_command
+	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/bin/samebits doctor
+
+clean:
+	rm -rf build "$(VENV)"
+
+$(VENV)/created:
+	"$(python)" -m venv --without-pip "$(VENV)"
+	"$(python)" -c 'import site; print(*site.getsitepackages(), site.getusersitepackages(), sep="\n")' \
+	    > "$$("$(bin)/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/reused.pth"
+	"$(bin)/python" -m pip --version > /dev/null 2>&1 || "$(bin)/python" -m ensurepip
+	$(pip) --quiet 'scikit-build-core>=0.10' 'cmake>=3.24' ninja
+	touch "$@"
+
+$(VENV)/installed: $(VENV)/created $(product)
+	CMAKE_ARGS='-DSAMEBITS_TESTS=ON $(CMAKE_OPTIONS)' SKBUILD_BUILD_DIR=build/package \
+	    $(pip) --no-build-isolation '.[test]'
+	touch "$@"
