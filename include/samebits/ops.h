@@ -1,0 +1,15 @@
+/* Every op. Each gives the same bits for the same logical inputs: on any run, thread count, ISA and
+ * memory layout, and on the CPU and the GPU alike. docs/numerics.md has the orders and the error bounds.
+ *
+ * A call's tensors share one device. An output overlaps neither itself nor an input. On a GPU a call only
+ * enqueues work on the context's stream: it never allocates or synchronises. */
+#ifndef SAMEBITS_OPS_H
+#define SAMEBITS_OPS_H
+
+#include "ops/cross_entropy.h"
+#include "ops/digest.h"
+#include "ops/resize.h"
+#include "ops/scatter.h"
+#include "version.h"
+
+#endif
