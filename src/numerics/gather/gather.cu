@@ -1,0 +1,290 @@
+#include "core/divisor.cuh"
+#include "numerics/element.cuh"
+#include "numerics/gather/gather.h"
+
+/* Channels that a tile sums side by side, so that they share each tap; and source columns that it holds. */
+enum { PLANES = 8, HELD_COLUMNS = 1024 };
+
+typedef struct {
+    sb_gather gather;
+    sb_divisor channels, depth, height, width, depth_span, height_span, width_span;
+    bool channels_fastest;
+    /* A tile is tile_rows rows of tile_width targets, in PLANES channels. */
+    sb_divisor tile_width, tiles_across, tiles_down;
+    int tile_rows, chunk, planes;
+    int64_t plane_bytes[PLANES]; /* in the source, from a tile's first channel */
+} gather_plan;
+
+/* One target's taps along one axis. */
+template <typename Real> struct target_taps {
+    int32_t begin, end;
+    const Real *weights; /* NULL in a box */
+};
+
+SB_DEVICE sb_tap_range range_of(const sb_taps *taps, int32_t target) {
+    if (taps->box)
+        return sb_tap_range{target * taps->box, (target + 1) * taps->box};
+    int2 range = __ldg((const int2 *)taps->ranges + target);
+    return sb_tap_range{range.x, range.y};
+}
+
+template <typename Real>
+SB_DEVICE target_taps<Real> taps_of(const sb_taps *taps, const sb_divisor *span, int32_t target) {
+    sb_tap_range range = range_of(taps, target);
+    int32_t row = target - (int32_t)sb_quotient(target, span) * taps->span;
+    return {range.begin, range.end,
+            taps->box ? NULL : (const Real *)taps->weights + (int64_t)row * taps->sources};
+}
+
+template <typename Real> SB_DEVICE Real weight_of(const target_taps<Real> *taps, int32_t source) {
+    return taps->weights ? __ldg(taps->weights + source) : 1;
+}
+
+/* `Count` source columns that a thread sums side by side. Where fewer are needed one is read again, so that
+ * no branch stands between the loads. */
+template <sb_type Type, int Count, int Pack> struct columns {
+    const sb_stored<Type> *first;
+    const int64_t *bytes_from_first;
+    sb_real<Type> sums[Count][Pack];
+};
+
+/* Adds `Rows` rows. Speed depends on all their loads being in flight before the first is used. */
+template <int Rows, sb_type Type, int Count, int Pack>
+SB_DEVICE void add_rows(columns<Type, Count, Pack> *into, const sb_stored<Type> *row, int64_t row_stride,
+                        sb_real<Type> depth_weight, const target_taps<sb_real<Type>> *high, int32_t y) {
+    typedef sb_pack<sb_stored<Type>, Pack> pack;
+    pack packs[Rows][Count];
+    sb_real<Type> weights[Rows];
+    SB_UNROLL
+    for (int r = 0; r < Rows; r++) {
+        weights[r] = weight_of(high, y + r);
+        SB_UNROLL
+        for (int i = 0; i < Count; i++)
+            packs[r][i] = *(const pack *)((const char *)(row + r * row_stride) + into->bytes_from_first[i]);
+    }
+    SB_UNROLL
+    for (int r = 0; r < Rows; r++) {
+        SB_UNROLL
+        for (int i = 0; i < Count; i++) {
+            sb_real<Type> terms[Pack];
+            sb_read_pack<Type, Pack>(packs[r][i].lane, terms);
+            SB_UNROLL
+            for (int lane = 0; lane < Pack; lane++)
+                into->sums[i][lane] = fma(depth_weight * weights[r], terms[lane], into->sums[i][lane]);
+        }
+    }
+}
+
+template <sb_type Type, int Count, int Pack>
+SB_DEVICE void sum_columns(columns<Type, Count, Pack> *into, const sb_view *source,
+                           const target_taps<sb_real<Type>> *deep, const target_taps<sb_real<Type>> *high) {
+    const int64_t row_stride = source->stride[SB_HEIGHT];
+#pragma unroll 1
+    for (int32_t z = deep->begin; z < deep->end; z++) {
+        sb_real<Type> depth_weight = weight_of(deep, z);
+        int32_t y = high->begin;
+        const sb_stored<Type> *row = into->first + z * source->stride[SB_DEPTH] + y * row_stride;
+#pragma unroll 1
+        for (; y + 2 <= high->end; y += 2, row += 2 * row_stride)
+            add_rows<2>(into, row, row_stride, depth_weight, high, y);
+        if (y < high->end)
+            add_rows<1>(into, row, row_stride, depth_weight, high, y);
+    }
+}
+
+/* A thread sums one pack of channels of one target. With packs of 1 it serves any strides. */
+template <sb_type Type, int Pack>
+static __global__ void __launch_bounds__(SB_BLOCK, 3)
+    gather_pixels(const __grid_constant__ gather_plan plan, int64_t first_block) {
+    enum { AT_ONCE = Pack == 1 ? 4 : 2 };
+    typedef sb_real<Type> real;
+    const sb_view *source = &plan.gather.source, *target = &plan.gather.target;
+    int64_t batch = (first_block + blockIdx.x) * SB_BLOCK + threadIdx.x;
+    if (batch >= target->count / Pack)
+        return;
+    int64_t channel = plan.channels_fastest ? sb_split_off(&batch, &plan.channels) * Pack : 0;
+    int32_t x = (int32_t)sb_split_off(&batch, &plan.width), y = (int32_t)sb_split_off(&batch, &plan.height);
+    int32_t z = (int32_t)sb_split_off(&batch, &plan.depth);
+    if (!plan.channels_fastest)
+        channel = sb_split_off(&batch, &plan.channels);
+
+    target_taps<real> deep = taps_of<real>(&plan.gather.depth, &plan.depth_span, z);
+    target_taps<real> high = taps_of<real>(&plan.gather.height, &plan.height_span, y);
+    target_taps<real> wide = taps_of<real>(&plan.gather.width, &plan.width_span, x);
+    const int64_t *from = source->stride, *to = target->stride;
+    const sb_stored<Type> *plane =
+        (const sb_stored<Type> *)source->data + batch * from[SB_BATCH] + channel * from[SB_CHANNEL];
+    sb_stored<Type> *result = (sb_stored<Type> *)target->data + batch * to[SB_BATCH] +
+                              channel * to[SB_CHANNEL] + z * to[SB_DEPTH] + y * to[SB_HEIGHT] +
+                              x * to[SB_WIDTH];
+    real sums[Pack] = {0};
+#pragma unroll 1
+    for (int32_t next = wide.begin; next < wide.end; next += AT_ONCE) {
+        int64_t bytes[AT_ONCE];
+        SB_UNROLL
+        for (int i = 0; i < AT_ONCE; i++)
+            bytes[i] = next + i < wide.end ? i * from[SB_WIDTH] * (int64_t)sizeof *plane : 0;
+        columns<Type, AT_ONCE, Pack> some = {plane + next * from[SB_WIDTH], bytes};
+        sum_columns(&some, source, &deep, &high);
+        SB_UNROLL
+        for (int i = 0; i < AT_ONCE; i++) {
+            if (next + i >= wide.end)
+                break;
+            real weight = weight_of(&wide, next + i);
+            SB_UNROLL
+            for (int lane = 0; lane < Pack; lane++)
+                sums[lane] = fma(weight, some.sums[i][lane], sums[lane]);
+        }
+    }
+    SB_UNROLL
+    for (int lane = 0; lane < Pack; lane++)
+        sums[lane] += 0;
+    sb_write_pack<Type, Pack>(result, sums);
+}
+
+/* A gap after every eight columns spreads any power-of-two stride over the banks. */
+SB_INLINE constexpr int held_at(int column) {
+    return column + (int)((unsigned)column / 8);
+}
+
+/* Dense rows. A block sums source columns into shared memory, a chunk at a time, and then each thread adds
+ * those of its own target. So the source is read along its rows, and no column is summed twice. */
+template <sb_type Type, int Pack>
+static __global__ void __launch_bounds__(SB_BLOCK, 3)
+    gather_tiles(const __grid_constant__ gather_plan plan, int64_t first_block) {
+    __shared__ float4 held[PLANES / 4][held_at(HELD_COLUMNS)];
+    const sb_view *source = &plan.gather.source, *target = &plan.gather.target;
+    const sb_taps *taps = &plan.gather.width;
+    int64_t batch = first_block + blockIdx.x;
+    int32_t tile_width = (int32_t)plan.tile_width.value, height = plan.gather.height.targets;
+    int32_t left = (int32_t)sb_split_off(&batch, &plan.tiles_across) * tile_width;
+    int32_t top = (int32_t)sb_split_off(&batch, &plan.tiles_down) * plan.tile_rows;
+    /* The last tile steps back to stay inside, and leaves what it then repeats to the tile before. */
+    int64_t own_channel = sb_split_off(&batch, &plan.channels) * PLANES;
+    int64_t channel = sb_min(own_channel, target->shape[SB_CHANNEL] - plan.planes);
+    int first_plane = (int)(own_channel - channel);
+    int32_t right = min(left + tile_width, taps->targets);
+
+    int own_row = sb_quotient(threadIdx.x, &plan.tile_width), column = threadIdx.x - own_row * tile_width;
+    bool has_row = own_row < min(plan.tile_rows, plan.gather.depth.targets * height - top);
+    bool has_target = has_row && left + column < right;
+    int32_t row = has_row ? top + own_row : 0, z = sb_quotient(row, &plan.height), y = row - z * height;
+    target_taps<float> deep = taps_of<float>(&plan.gather.depth, &plan.depth_span, z);
+    target_taps<float> high = taps_of<float>(&plan.gather.height, &plan.height_span, y);
+    target_taps<float> wide = taps_of<float>(taps, &plan.width_span, has_target ? left + column : left);
+    const int64_t *from = source->stride, *to = target->stride;
+    const sb_stored<Type> *plane =
+        (const sb_stored<Type> *)source->data + batch * from[SB_BATCH] + channel * from[SB_CHANNEL];
+
+    float sums[PLANES] = {0};
+    int32_t stop = range_of(taps, right - 1).end;
+#pragma unroll 1
+    for (int32_t first = range_of(taps, left).begin / Pack * Pack; first < stop; first += plan.chunk) {
+        int32_t end = min(first + plan.chunk, stop), base = own_row * plan.chunk - first;
+#pragma unroll 1
+        for (int32_t x = first + column * Pack; has_row && x < end; x += tile_width * Pack) {
+            columns<Type, PLANES, Pack> some = {plane + x * from[SB_WIDTH], plan.plane_bytes};
+            sum_columns(&some, source, &deep, &high);
+            SB_UNROLL
+            for (int i = 0; i < PLANES; i += 4) {
+                SB_UNROLL
+                for (int lane = 0; lane < Pack; lane++)
+                    held[i / 4][held_at(base + x + lane)] = {some.sums[i][lane], some.sums[i + 1][lane],
+                                                             some.sums[i + 2][lane], some.sums[i + 3][lane]};
+            }
+        }
+        __syncthreads();
+#pragma unroll 2
+        for (int32_t x = max(first, wide.begin); has_target && x < min(end, wide.end); x++) {
+            float weight = weight_of(&wide, x);
+            SB_UNROLL
+            for (int i = 0; i < PLANES; i += 4) {
+                float4 terms = held[i / 4][held_at(base + x)];
+                sums[i] = fmaf(weight, terms.x, sums[i]);
+                sums[i + 1] = fmaf(weight, terms.y, sums[i + 1]);
+                sums[i + 2] = fmaf(weight, terms.z, sums[i + 2]);
+                sums[i + 3] = fmaf(weight, terms.w, sums[i + 3]);
+            }
+        }
+        if (end < stop)
+            __syncthreads();
+    }
+    int64_t at = batch * to[SB_BATCH] + channel * to[SB_CHANNEL] + z * to[SB_DEPTH] + y * to[SB_HEIGHT] +
+                 (left + column) * to[SB_WIDTH];
+    SB_UNROLL
+    for (int i = 0; i < PLANES; i++, at += to[SB_CHANNEL])
+        if (has_target && i >= first_plane && i < plan.planes)
+            sb_vec_write(Type, target->data, at, 1, sums[i] + 0);
+}
+
+static void launch_blocks(const sb_call *call, void (*kernel)(gather_plan, int64_t), const gather_plan *plan,
+                          int64_t blocks) {
+    for (int64_t first = 0; first < blocks; first += sb_grid(blocks - first))
+        kernel<<<sb_grid(blocks - first), SB_BLOCK, 0, sb_stream(call)>>>(*plan, first);
+}
+
+/* Where the strides allow it the batch counts as more channels, so that few channels still fill a tile. */
+static void merge_batch_into_channels(sb_gather *gather) {
+    sb_view *views[] = {&gather->source, &gather->target};
+    int64_t channels = gather->target.shape[SB_CHANNEL];
+    for (const sb_view *view : views)
+        if (channels > 1 && view->stride[SB_BATCH] != channels * view->stride[SB_CHANNEL])
+            return;
+    for (sb_view *view : views) {
+        view->stride[SB_CHANNEL] = view->stride[channels > 1 ? SB_CHANNEL : SB_BATCH];
+        view->shape[SB_CHANNEL] *= view->shape[SB_BATCH];
+        view->shape[SB_BATCH] = 1;
+    }
+}
+
+template <sb_type Type> static void launch_tiles(const sb_call *call, gather_plan *plan) {
+    enum { PACK = 2 };
+    merge_batch_into_channels(&plan->gather);
+    const int64_t *shape = plan->gather.target.shape;
+    int64_t width = shape[SB_WIDTH], rows = shape[SB_DEPTH] * shape[SB_HEIGHT];
+    /* With few rows, a wider tile gives each row more threads to sum its columns. */
+    int64_t tile_width = sb_max(sb_ceil_div(width, sb_ceil_div(width, SB_BLOCK)), SB_BLOCK / rows);
+    plan->tile_rows = (int)(SB_BLOCK / tile_width);
+    plan->chunk = HELD_COLUMNS / plan->tile_rows / PACK * PACK;
+    plan->tile_width = sb_divisor_of(tile_width);
+    plan->tiles_across = sb_divisor_of(sb_ceil_div(width, tile_width));
+    plan->tiles_down = sb_divisor_of(sb_ceil_div(rows, plan->tile_rows));
+    plan->channels = sb_divisor_of(sb_ceil_div(shape[SB_CHANNEL], PLANES));
+    plan->planes = (int)sb_min(PLANES, shape[SB_CHANNEL]);
+    for (int i = 0; i < plan->planes; i++)
+        plan->plane_bytes[i] = i * plan->gather.source.stride[SB_CHANNEL] * plan->gather.source.element_size;
+    bool in_packs = sb_moves_in_packs(&plan->gather.source, SB_WIDTH, PACK);
+    launch_blocks(call, in_packs ? gather_tiles<Type, PACK> : gather_tiles<Type, 1>, plan,
+                  plan->tiles_across.value * plan->tiles_down.value * plan->channels.value * shape[SB_BATCH]);
+}
+
+template <sb_type Type, int Pack> static void launch_pixels(const sb_call *call, gather_plan *plan) {
+    const sb_view *target = &plan->gather.target;
+    plan->channels = sb_divisor_of(target->shape[SB_CHANNEL] / Pack);
+    launch_blocks(call, gather_pixels<Type, Pack>, plan, sb_ceil_div(target->count / Pack, SB_BLOCK));
+}
+
+template <sb_type Type> static void launch(const sb_call *call, gather_plan *plan) {
+    const sb_view *source = &plan->gather.source, *target = &plan->gather.target;
+    if constexpr (Type != SB_FLOAT64) {
+        enum { PACK = 16 / sizeof(sb_stored<Type>) };
+        bool rows_fit = target->shape[SB_DEPTH] * target->shape[SB_HEIGHT] < INT32_MAX / 2;
+        if (!plan->channels_fastest && rows_fit)
+            return launch_tiles<Type>(call, plan);
+        if (sb_moves_in_packs(source, SB_CHANNEL, PACK) && sb_moves_in_packs(target, SB_CHANNEL, PACK))
+            return launch_pixels<Type, PACK>(call, plan);
+    }
+    launch_pixels<Type, 1>(call, plan);
+}
+
+void sb_gather_cuda(const sb_call *call, const sb_gather *gather) {
+    gather_plan plan = {*gather};
+    plan.depth = sb_divisor_of(gather->depth.targets);
+    plan.height = sb_divisor_of(gather->height.targets);
+    plan.width = sb_divisor_of(gather->width.targets);
+    plan.depth_span = sb_divisor_of(gather->depth.span);
+    plan.height_span = sb_divisor_of(gather->height.span);
+    plan.width_span = sb_divisor_of(gather->width.span);
+    plan.channels_fastest = sb_gather_is_channels_last(gather);
+    SB_WITH_FLOAT_TYPE(gather->target.type, launch, call, &plan);
+}

@@ -1,0 +1,51 @@
+/* On the GPU, each entry's key and source number, and their stable sort. */
+#ifndef SB_NUMERICS_SCATTER_SORT_CUH
+#define SB_NUMERICS_SCATTER_SORT_CUH
+
+#include <initializer_list>
+
+#include "core/cuda.cuh"
+#include "numerics/scatter/scatter.h"
+
+/* Numbers of 32 bits, or of 64 if the scatter is wide. */
+typedef struct {
+    void *data;
+    bool wide;
+} sb_numbers;
+
+SB_DEVICE int64_t sb_number_at(sb_numbers numbers, int64_t at) {
+    return numbers.wide ? __ldg((const int64_t *)numbers.data + at)
+                        : __ldg((const uint32_t *)numbers.data + at);
+}
+
+typedef struct {
+    sb_numbers keys, sources;
+    void *spare_keys, *spare_sources, *scratch;
+    size_t scratch_size;
+    bool sorts;
+} sb_gpu_entries;
+
+sb_status sb_gpu_entries_take(sb_call *call, const sb_scatter *scatter, bool sorts, sb_gpu_entries *entries);
+
+/* Locates the entries, sorts them if that was asked for, and sets `counter_count` counters to 0 on the way.
+ */
+sb_status sb_gpu_entries_fill(sb_call *call, const sb_scatter *scatter, sb_gpu_entries *entries,
+                              unsigned long long *counters, int counter_count);
+
+/* The most bytes, up to 16, that every run can be moved in at a time. */
+static inline int64_t sb_scatter_alignment(const sb_scatter *scatter) {
+    int64_t offsets = sb_scatter_runs_are_dense(scatter) ? scatter->width : 1;
+    for (const sb_numbering *numbering : {&scatter->source, &scatter->target})
+        offsets |= numbering->count > 1 ? numbering->unit : 0;
+    for (int dim = 0; dim < scatter->runs.rank; dim++)
+        offsets |= scatter->runs.stride[dim].source | scatter->runs.stride[dim].target;
+    int64_t bytes = offsets * scatter->element_size | (intptr_t)scatter->source.data |
+                    (intptr_t)scatter->target.data | 16;
+    return bytes & -bytes;
+}
+
+/* The two halves of sb_scatter_cuda. */
+sb_status sb_scatter_assign_cuda(sb_call *call, const sb_scatter *scatter);
+sb_status sb_scatter_reduce_cuda(sb_call *call, const sb_scatter *scatter);
+
+#endif
