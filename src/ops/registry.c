@@ -1,0 +1,11 @@
+#include "ops/registry.h"
+
+extern sb_op sb_cross_entropy_op, sb_cross_entropy_backward_op;
+extern sb_op sb_digest_op;
+extern sb_op sb_resize_backward_op;
+extern sb_op sb_scatter_rows_op, sb_scatter_elements_op, sb_scatter_put_op;
+
+sb_op *const sb_ops[] = {
+    &sb_digest_op,      &sb_resize_backward_op, &sb_scatter_rows_op,           &sb_scatter_elements_op,
+    &sb_scatter_put_op, &sb_cross_entropy_op,   &sb_cross_entropy_backward_op, NULL,
+};
