@@ -1,0 +1,96 @@
+/* samebits doctor: versions, back ends, and every kernel against its golden digest. */
+#include <stdio.h>
+#include <string.h>
+
+#include <samebits/version.h>
+
+#include "cli/commands.h"
+#include "core/gpu.h"
+#include "numerics/digest.h"
+#include "ops/registry.h"
+#include "ops/selftest/trial.h"
+
+enum { EXIT_PASSED = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+static const char usage[] =
+    "usage: samebits doctor\n"
+    "Runs every kernel on each back end that this machine has, and compares the bits\n"
+    "with the golden digests. Exits with 0 if all agree, and with 1 if not.\n";
+
+static void print_digest(const char *label, sb_bits128 digest) {
+    char text[SB_DIGEST_TEXT_SIZE];
+    sb_digest_to_text(digest, text);
+    printf("%s %s", label, text);
+}
+
+/* Returns how many ops failed. */
+static int test_back_end(const char *name, sb_device device, sb_isa isa) {
+    int failures = 0, count = 0;
+    for (sb_op *const *op = sb_ops; *op; op++, count++) {
+        sb_bits128 digest;
+        sb_status status = sb_run_golden_trials(*op, device, isa, &digest);
+        if (status == SB_OK && !memcmp(&digest, &(*op)->golden, sizeof digest))
+            continue;
+        failures++;
+        printf("  %-10s FAILED  %s: ", name, (*op)->name);
+        if (status == SB_OK) {
+            print_digest("got", digest);
+            print_digest(", expected", (*op)->golden);
+        }
+        puts(status == SB_OK ? "" : sb_last_error());
+    }
+    if (failures == 0)
+        printf("  %-10s ok      %d ops, %d samples each\n", name, count, SB_GOLDEN_SAMPLES);
+    fflush(stdout);
+    return failures;
+}
+
+static int test_cpu(void) {
+    sb_isa chosen;
+    int failures = sb_isa_resolve(SB_ISA_AUTO, &chosen) != SB_OK;
+    if (failures)
+        printf("CPU: FAILED  %s\n", sb_last_error());
+    else
+        printf("CPU: uses %s\n", sb_isa_name(chosen));
+    for (sb_isa isa = SB_ISA_REFERENCE; isa < SB_ISA_COUNT; isa++)
+        if (sb_isa_available(isa))
+            failures += test_back_end(sb_isa_name(isa), (sb_device){SB_DEVICE_CPU, 0}, isa);
+    return failures;
+}
+
+static int test_gpus(void) {
+    const sb_gpu *gpu;
+    sb_status status = sb_gpu_load(&gpu);
+    if (status != SB_OK) {
+        printf("GPU: %s  %s\n", status == SB_NO_DEVICE ? "not tested:" : "FAILED", sb_last_error());
+        return status != SB_NO_DEVICE;
+    }
+    int failures = 0, count = 0;
+    gpu->count_devices(&count);
+    for (int device = 0; device < count; device++) {
+        char description[300], name[32];
+        const char *error = gpu->describe(device, description, sizeof description);
+        printf("GPU: %s, CUDA runtime %d.%d\n", error ? error : description, gpu->runtime_version / 1000,
+               gpu->runtime_version % 1000 / 10);
+        snprintf(name, sizeof name, "cuda:%d", device);
+        failures += test_back_end(name, (sb_device){SB_DEVICE_CUDA, device}, SB_ISA_AUTO);
+    }
+    return failures;
+}
+
+int sb_doctor_command(int argc, char **argv) {
+    if (argc == 1 && (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h"))) {
+        fputs(usage, stdout);
+        return EXIT_PASSED;
+    }
+    if (argc > 0) {
+        fprintf(stderr, "samebits: doctor takes no arguments, but got '%s'\n", argv[0]);
+        return EXIT_USAGE;
+    }
+    printf("samebits %s, numerics version %d\n", sb_version(), sb_numerics_version());
+    int failures = test_cpu();
+    failures += test_gpus();
+    puts(failures ? "The self-test failed: do not trust this installation."
+                  : "Every kernel that was tested gives the golden bits.");
+    return failures ? EXIT_FAILED : EXIT_PASSED;
+}

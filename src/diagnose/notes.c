@@ -1,0 +1,48 @@
+#include "diagnose/notes.h"
+
+#include <string.h>
+
+/* Each {} takes the next detail. */
+static const struct {
+    const char *name, *wording;
+} notes[] = {
+    {"array-job", "this is task {} of an array job, and every task has the default seed: if they should "
+                  "differ, pass --seed \"${}\""},
+    {"listing", "{}: this directory listing was put in a fixed order (--keep-listing-order leaves it alone)"},
+    {"switch", "{}: ignored {}, so that the run repeats"},
+    {"strictness", "{}: ignored warn_only=False in favour of samebits's own warn-only option"},
+    {"privacy", "{} is loaded: noise drawn from a seed that others know gives no privacy, so do not "
+                "release what this run trains"},
+    {"framework", "{} is not covered yet: its own generators and kernels are left as they are"},
+    {"extension",
+     "cannot vouch for the CUDA kernels in {}: if they add with atomics, the run will not repeat"},
+    {"unsupported-torch", "PyTorch {} is not supported: install a version from {} to {}"},
+    {"new-torch", "PyTorch {} is newer than this samebits, which supports {} to {}: carrying on, untested"},
+    {"ignored-hash-seed", "a Python started with -E or -I ignores PYTHONHASHSEED, so the order of its "
+                          "sets of strings still varies"},
+    {"late-hash-seed", "enable() came too late for the hash seed, so the order of sets of strings still "
+                       "varies: set PYTHONHASHSEED=0 before Python starts, or use samebits run"},
+    {"late-draws", "enable() came too late for what was already drawn from {}'s unseeded generator: call it "
+                   "first, or use samebits run"},
+    {"late-cuda", "enable() came after CUDA had started, perhaps too late for cuBLAS's workspace and cuDNN's "
+                  "choice of kernels: call it first, or use samebits run"},
+};
+
+static bool fill_in(const char *wording, const char *const *details, size_t count, sb_text *text) {
+    size_t used = 0;
+    sb_append(text, "samebits: ");
+    for (const char *gap; (gap = strstr(wording, "{}")); wording = gap + 2) {
+        if (used == count)
+            return false;
+        sb_append(text, "%.*s%s", (int)(gap - wording), wording, details[used++]);
+    }
+    sb_append(text, "%s", wording);
+    return used == count;
+}
+
+bool sb_describe_note(const char *name, const char *const *details, size_t count, sb_text *text) {
+    for (size_t i = 0; i < SB_COUNT_OF(notes); i++)
+        if (strcmp(name, notes[i].name) == 0)
+            return fill_in(notes[i].wording, details, count, text);
+    return false;
+}
