@@ -1,0 +1,30 @@
+"""Makes deep-learning training repeat bit for bit.
+
+Call `enable()` first thing in a script, or start the script with `samebits run`.
+"""
+
+from __future__ import annotations
+
+from samebits import _launch
+from samebits._run import disable, enable
+
+# Importing typing would double the cost of the start-up hook, here and in the modules that it loads.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from samebits._calls import kernel_calls
+    from samebits._digest import digest
+
+__all__ = ["digest", "disable", "enable", "kernel_calls"]
+__version__ = _launch.version()
+
+_LOADED_ON_USE = {"digest": "samebits._digest", "kernel_calls": "samebits._calls"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module 'samebits' has no attribute {name!r}")
+    return getattr(__import__(_LOADED_ON_USE[name], fromlist=[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,30 @@
+from collections.abc import Callable
+from typing import Any
+
+def call(
+    op: str,
+    export: Callable[[Any], object],
+    tensors: tuple[Any, ...],
+    integers: tuple[int, ...],
+    reals: tuple[float, ...],
+    threads: int,
+    stream: int = 0,
+    status_word: int = 0,
+    allocate: Callable[[int], Any] | None = None,
+    /,
+) -> None:
+    """Runs an op. `export` makes a tensor's DLPack capsule, and `allocate` a tensor of so many bytes.
+
+    ValueError, NotImplementedError and IndexError mean that the op refused, and wrote nothing.
+    """
+
+def call_counts() -> dict[str, dict[str, int]]: ...
+def digest_text(digest: bytes, /) -> str: ...
+def chain_digests(*digests: bytes) -> bytes: ...
+def torch_op_names() -> list[str]:
+    """The aten ops whose overrides are written in C."""
+
+def register_torch_ops(dispatch_key: str, /) -> object: ...
+def unregister_torch_ops(registration: object, /) -> None: ...
+def fail_at_exit() -> None:
+    """Makes the exit status 1, once Python has shut down in full."""

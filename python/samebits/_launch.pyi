@@ -1,0 +1,51 @@
+"""The C side of a run. A role is 16 opaque bytes that say who draws."""
+
+def join(encoded_run: bytes, script: bytes, /) -> bytes:
+    """Takes on an inherited run, and returns this process's role."""
+
+def begin(seed: str | None, warn_only: bool, keep_listing_order: bool, /) -> str:
+    """Begins a run, or changes the inherited one. Returns what to announce, which may be nothing."""
+
+def settings() -> tuple[int, bool, bool]:
+    """The thread count (0 if none was given), warn_only and keep_listing_order."""
+
+def variables(present: dict[bytes, bytes], boot: bytes, role: bytes, named: bool, /) -> dict[bytes, bytes]:
+    """What to set in an environment so that its Pythons join the run."""
+
+def ledger_descriptors() -> tuple[int, ...]:
+    """What a child needs to number itself after this process is gone: one descriptor, or none."""
+
+def started_with_hash_seed() -> bool: ...
+def version() -> str: ...
+def first_process_role() -> bytes: ...
+def child_role(parent: bytes, name: bytes, ordinal: int, /) -> bytes: ...
+def entropy(role: bytes, bits: int, /) -> int: ...
+def twister_has_own_seed(state: tuple[int, ...], /) -> bool: ...
+def is_own_seed(seed: int, /) -> bool: ...
+def listing_order(names: tuple[bytes, ...], /) -> list[int]:
+    """The positions of the names, in the order in which to list them."""
+
+def note(name: str, /, *details: str) -> str: ...
+def is_news(message: str, /) -> bool:
+    """True for the first process of the run that asks."""
+
+def refusal(op: str, at: str | None, backward: str | None, /) -> str: ...
+def alerted_op(message: bytes, /) -> str | None:
+    """The op that this is PyTorch's alert about, if it is one."""
+
+def known_op(op: str, /) -> str | None:
+    """The op's name in the table of known ops."""
+
+def watched_ops() -> list[tuple[str, str, str, bool]]:
+    """For each known op: its name, its aten ops, their dispatch keys, and whether it races in silence."""
+
+def noted_libraries() -> list[tuple[str, str, str]]:
+    """For each module whose import earns a note: its name, the note's name and the note's detail."""
+
+def seeds_private_generator(module: bytes, is_users: bool, /) -> bool: ...
+def torch_support(version: str, /) -> tuple[int, str, str]:
+    """-1, 0 or 1 for too old, supported or newer; then the oldest and newest supported versions."""
+
+def libraries_loaded() -> int: ...
+def cuda_extensions(framework_folder: bytes, /) -> list[str]: ...
+def set_type_attribute(owner: type, name: str, value: object, /) -> None: ...

@@ -1,0 +1,132 @@
+"""Starts and ends this process's part in a run."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+import sys
+
+from samebits import _children, _launch, _listing, _notes, _numpy_random, _python_random, _roles, _tasks
+from samebits._patches import Patches
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal
+
+_patches: Patches | None = None
+_has_joined = False
+
+
+def _adapt_torch(patches: Patches, torch: Any) -> None:
+    version = str(getattr(torch, "__version__", "of an unknown version"))
+    age, oldest, newest = _launch.torch_support(version)
+    # Not an ImportError, which a library could take to mean that there is no PyTorch.
+    refusal = (SystemExit if _has_joined else RuntimeError)(
+        _launch.note("unsupported-torch", version, oldest, newest)
+    )
+    if age < 0:
+        raise refusal
+    if age > 0:
+        _notes.note("new-torch", version, oldest, newest)
+    try:
+        from samebits.torch._adapter import install
+
+        install(patches)
+    except (AttributeError, ImportError, KeyError, TypeError) as error:
+        if age > 0:
+            raise refusal from error
+        raise
+
+
+def _install() -> None:
+    global _patches
+    _patches = patches = Patches()
+    patches.on_undo(_roles.renewals.clear)
+    _children.install(patches)
+    _tasks.install(patches)
+    _, _, keep_listing_order = _launch.settings()
+    if not keep_listing_order:
+        _listing.install(patches)
+    patches.after_import("random", functools.partial(_python_random.install, patches))
+    patches.after_import("numpy.random", functools.partial(_numpy_random.install, patches))
+    patches.after_import("torch", functools.partial(_adapt_torch, patches))
+    for module, note, title in _launch.noted_libraries():
+        patches.after_import(module, functools.partial(_note_library, note, title))
+
+
+def _note_library(note: str, title: str, module: object) -> None:
+    _notes.note(note, title)
+
+
+def _hash_seed_is_fixed() -> bool:
+    return not sys.flags.hash_randomization or (
+        not sys.flags.ignore_environment and _launch.started_with_hash_seed()
+    )
+
+
+def _script_name() -> str:
+    # Under -m, argv[0] is not filled in yet, but the module's name stands just before its arguments.
+    script = sys.orig_argv[-len(sys.argv)] if sys.argv[0] == "-m" else sys.argv[0]
+    return os.path.basename(script)
+
+
+def join() -> None:
+    """Joins the run that this process was started in, if any. The start-up hooks call it."""
+    global _has_joined
+    encoded = os.environb.get(_children.RUN_VARIABLE)
+    if not encoded or _has_joined or _patches is not None:
+        return
+    try:
+        role = _launch.join(encoded, os.fsencode(_script_name()))
+    except ValueError as error:
+        _notes.say_once(f"{error}; this process is not covered")
+        return
+    _has_joined = True
+    _roles.start(role)
+    if sys.flags.ignore_environment:
+        _notes.note("ignored-hash-seed")
+    _install()
+
+
+def enable(
+    seed: int | Literal["random"] | None = None, *, warn_only: bool = False, keep_listing_order: bool = False
+) -> None:
+    """Makes the rest of this process, and its children, repeat as under `samebits run`.
+
+    `seed` stands in for the system's entropy; seeds that the script sets itself hold. It defaults to that
+    of the enclosing `samebits run`, else to SAMEBITS_SEED, else to 0. Calling this again starts the streams
+    again, except that under `samebits run` a call with no arguments changes nothing.
+
+    `warn_only` lets an op pass that cannot be made to repeat. `keep_listing_order` leaves directory
+    listings in the file system's order.
+    """
+    seed_text = None if seed is None else seed if isinstance(seed, str) else str(operator.index(seed))
+    join()
+    settings = _launch.settings()
+    announcement = _launch.begin(seed_text, warn_only, keep_listing_order)
+    if _has_joined and _patches is not None and seed is None and settings == _launch.settings():
+        return
+    was_enabled = _patches is not None
+    disable()
+    if announcement:
+        _notes.write(announcement)
+    if not _hash_seed_is_fixed():
+        _notes.note("late-hash-seed")
+    if _has_joined or was_enabled:
+        _roles.become(_roles.process.identity)
+    else:
+        _roles.start_without_parent()
+    try:
+        _install()
+    except BaseException:
+        disable()
+        raise
+
+
+def disable() -> None:
+    """Restores the stock functions, switches and kernels. Generators carry on from where they are."""
+    global _patches
+    patches, _patches = _patches, None
+    if patches is not None:
+        patches.undo()

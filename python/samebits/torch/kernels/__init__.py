@@ -1,0 +1,14 @@
+"""Our kernels, in the place of PyTorch's."""
+
+from __future__ import annotations
+
+from samebits._patches import Patches
+from samebits.torch.kernels import _bad_indices, _cross_entropy, _resize, _scatter
+from samebits.torch.kernels._overrides import Overrides
+
+
+def install(patches: Patches) -> None:
+    _bad_indices.install(patches)
+    overrides = Overrides(patches)
+    for family in (_cross_entropy, _resize, _scatter):
+        family.install(overrides)

@@ -1,0 +1,88 @@
+"""Puts our kernels in the place of aten's, with aten's own to fall back on."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch._prims_common.wrappers import _maybe_resize_out
+
+from samebits._patches import Patches
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# PyTorch for ROCm says "CUDA" too, but cannot run our kernels.
+DEVICE_KEYS = ("CPU", "CUDA") if torch.version.cuda else ("CPU",)
+
+
+def never_compiled(function: Function) -> Function:
+    """Keeps torch.compile out of a function and what it calls, without importing the compiler."""
+    frames: Any = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether an override, by raising this, hands the call to the stock kernel. It has then written nothing.
+
+    Stock either raises its own exception for the bad input, or serves the call by its deterministic path.
+    """
+    # Exact types: a bad index from an earlier GPU call is an IndexError too, and no refusal of this call.
+    return type(error) in (ValueError, NotImplementedError, IndexError, TypeError, OverflowError, BufferError)
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise NotImplementedError
+
+
+def _with_fallback(ours: Callable[..., Any], stock: Any) -> Callable[..., Any]:
+    @never_compiled
+    def kernel(keys: object, *args: Any, **kwargs: Any) -> Any:
+        try:
+            with torch._C.DisableTorchFunction():
+                return ours(*args, **kwargs)
+        except Exception as error:
+            if not is_refusal(error):
+                raise
+        return stock.call_boxed(keys, *args, **kwargs)
+
+    return kernel
+
+
+class Overrides:
+    def __init__(self, patches: Patches) -> None:
+        self.patches = patches
+        self._library = torch.library.Library("aten", "IMPL")
+        patches.on_undo(self._library._destroy)
+
+    def add(self, name: str, ours: Callable[..., Any]) -> None:
+        for key in DEVICE_KEYS:
+            self.register(name, key, _with_fallback(ours, torch.library.get_kernel(f"aten::{name}", key)))
+
+    def register(self, name: str, key: str, kernel: Callable[..., Any]) -> None:
+        """`kernel` gets the dispatch keys, and then the op's arguments."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            self._library.impl(name, kernel, key, with_keyset=True, allow_override=True)
+
+    def add_out(self, name: str, functional: Callable[..., torch.Tensor], out_name: str = "out") -> None:
+        """An `out=` form, as the functional form and a copy."""
+
+        def ours(*args: Any, **kwargs: Any) -> torch.Tensor:
+            out: torch.Tensor = kwargs.pop(out_name)
+            require(out.dtype == args[0].dtype and out.device == args[0].device)
+            require(out is args[0] or not any(shares_memory(out, argument) for argument in args))
+            result = functional(*args, **kwargs)
+            _maybe_resize_out(out, result.shape)
+            return out.copy_(result)
+
+        self.add(name, ours)
+
+
+def shares_memory(out: torch.Tensor, argument: object) -> bool:
+    native: Any = torch._C
+    return isinstance(argument, torch.Tensor) and native._is_alias_of(out, argument)

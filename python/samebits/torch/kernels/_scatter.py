@@ -1,0 +1,163 @@
+"""The ops that write through indices, which the backward passes of indexing and `gather` call too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from samebits.torch.kernels._launcher import FLOATS, INDEX_ERROR, launch
+from samebits.torch.kernels._overrides import Overrides, require, shares_memory
+
+# sb_scatter_reduction
+_ASSIGN, _SUM, _MEAN, _PRODUCT, _MAX, _MIN = range(6)
+_REDUCTIONS = {"sum": _SUM, "mean": _MEAN, "prod": _PRODUCT, "amax": _MAX, "amin": _MIN}
+_OLD_REDUCTIONS = {None: _ASSIGN, "add": _SUM, "multiply": _PRODUCT}
+
+
+def _launch(
+    op: str,
+    blame: str,
+    target: Tensor,
+    source: Tensor,
+    indices: Sequence[Tensor | None],
+    integers: tuple[int, ...],
+    alpha: float,
+) -> Tensor:
+    try:
+        launch(op, (target, source, *indices), integers, (alpha,), blame)
+    except ValueError:
+        # Stock takes views of one tensor that interleave, such as two of its columns.
+        require(shares_memory(target, source) and not (_is_dense(target) and _is_dense(source)))
+        launch(op, (target, source.clone(), *indices), integers, (alpha,), blame)
+    return target
+
+
+def _is_dense(tensor: Tensor) -> bool:
+    return bool(torch.ops.aten.is_non_overlapping_and_dense(tensor))
+
+
+def _along_dim(
+    op: str,
+    blame: str,
+    target: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduction: int,
+    include_self: bool = True,
+    alpha: float = 1.0,
+) -> Tensor:
+    rank = target.dim()
+    dim += (rank or 1) if dim < 0 else 0
+    # On the CPU, a copy costs less than folding strided rows an element at a time.
+    if (
+        0 <= dim < rank - 1
+        and source.is_cpu
+        and source.dim() == rank
+        and source.stride(-1) != 1 == target.stride(-1)
+    ):
+        source = source.contiguous()
+    integers = (dim, reduction, include_self, INDEX_ERROR)
+    return _launch(op, blame, target, source, (index,), integers, alpha)
+
+
+def _index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> Tensor:
+    require(self.dim() == source.dim() and (alpha == 1 or abs(alpha) <= torch.finfo(self.dtype).max))
+    return _along_dim("scatter_rows", "index_add", self, dim, index, source, _SUM, True, alpha)
+
+
+def _index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    require(index.dtype == torch.int64)
+    return _along_dim("scatter_rows", "index_copy", self, dim, index, source, _ASSIGN)
+
+
+def _scatter(self: Tensor, dim: int, index: Tensor, src: Tensor, *, reduce: str | None = None) -> Tensor:
+    require(reduce in _OLD_REDUCTIONS)
+    return _along_dim("scatter_elements", "scatter", self, dim, index, src, _OLD_REDUCTIONS[reduce])
+
+
+def _scatter_add(self: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    return _along_dim("scatter_elements", "scatter_add", self, dim, index, src, _SUM)
+
+
+def _scatter_reduce(
+    self: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    require(reduce in _REDUCTIONS)
+    reduction = _REDUCTIONS[reduce]
+    return _along_dim("scatter_elements", "scatter_reduce", self, dim, index, src, reduction, include_self)
+
+
+def _integer_indices(self: Tensor, indices: Sequence[Tensor | None]) -> list[Tensor | None]:
+    """Spells masks out, and brings indices from the CPU to the GPU, as stock does."""
+    integers: list[Tensor | None] = []
+    for index in indices:
+        if index is not None and index.dtype == torch.bool:
+            require(
+                index.dim() > 0 and index.shape == self.shape[len(integers) : len(integers) + index.dim()]
+            )
+            integers.extend(index.nonzero().unbind(1))
+        else:
+            integers.append(index)
+    if not self.is_cuda:
+        return integers
+    return [index.to(self.device) if index is not None and index.is_cpu else index for index in integers]
+
+
+def _index_put(
+    self: Tensor,
+    indices: Sequence[Tensor | None],
+    values: Tensor,
+    accumulate: bool = False,
+    unsafe: bool = False,
+) -> Tensor:
+    if not accumulate and values.numel() == 1:
+        # No order can show in a fill, so it is left to stock, except where its deterministic path would sort.
+        given = [index for index in indices if index is not None]
+        require(self.is_cuda and (len(given) != 1 or given[0].dtype != torch.bool))
+    require(not accumulate or self.dtype in FLOATS)
+    if self.is_cuda and values.is_cpu and values.dim() == 0:
+        values = torch.full((), values.item(), dtype=values.dtype, device=self.device)
+    integers = _integer_indices(self, indices)
+    options = (len(integers), _SUM if accumulate else _ASSIGN, True, INDEX_ERROR)
+    return _launch("scatter_put", "index_put_", self, values, integers, options, 1.0)
+
+
+def _embedding_backward(
+    grad: Tensor, indices: Tensor, num_weights: int, padding_idx: int, scale_grad_by_freq: bool
+) -> Tensor:
+    require(grad.dim() > 0 and grad.shape[:-1] == indices.shape and padding_idx < num_weights)
+    result = grad.new_zeros(num_weights, grad.shape[-1])
+    rows = grad.reshape(indices.numel(), grad.shape[-1])
+    reduction = _MEAN if scale_grad_by_freq else _SUM
+    _along_dim("scatter_rows", "embedding", result, 0, indices.reshape(-1), rows, reduction, False)
+    if padding_idx >= 0:
+        result[padding_idx].zero_()
+    return result
+
+
+def _out_of_place(in_place: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def functional(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return in_place(self.clone(memory_format=torch.contiguous_format), *args, **kwargs)
+
+    return functional
+
+
+def install(overrides: Overrides) -> None:
+    forms: tuple[tuple[Callable[..., Tensor], str, str, str], ...] = (
+        (_index_add, "index_add_", "index_add", "index_add.out"),
+        (_index_copy, "index_copy_", "index_copy", "index_copy.out"),
+        (_scatter, "scatter_.src", "scatter.src", "scatter.src_out"),
+        (_scatter, "scatter_.reduce", "scatter.reduce", "scatter.reduce_out"),
+        (_scatter_add, "scatter_add_", "scatter_add", "scatter_add.out"),
+        (_scatter_reduce, "scatter_reduce_.two", "scatter_reduce.two", "scatter_reduce.two_out"),
+    )
+    for kernel, in_place, functional, out in forms:
+        overrides.add(in_place, kernel)
+        overrides.add(functional, _out_of_place(kernel))
+        overrides.add_out(out, _out_of_place(kernel))
+    overrides.add("_index_put_impl_", _index_put)
+    overrides.add("embedding_dense_backward", _embedding_backward)

@@ -1,0 +1,83 @@
+/* Notes, errors, and the known ops that the errors are about. */
+#include "bind/python/launch/binding.h"
+
+#include "diagnose/causes.h"
+#include "diagnose/notes.h"
+#include "diagnose/refusal.h"
+
+enum { MESSAGE_SIZE = 8192, MOST_DETAILS = 3 };
+
+static PyObject *text_to_python(sb_text text) {
+    return PyUnicode_DecodeUTF8(text.chars, (Py_ssize_t)text.length, "replace");
+}
+
+static PyObject *note(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *name, *details[MOST_DETAILS];
+    if (!PyArg_ParseTuple(arguments, "s|sss", &name, &details[0], &details[1], &details[2]))
+        return NULL;
+    char buffer[MESSAGE_SIZE];
+    sb_text text = sb_text_in(buffer, sizeof buffer);
+    if (!sb_describe_note(name, details, (size_t)PyTuple_Size(arguments) - 1, &text))
+        return PyErr_Format(PyExc_ValueError, "no note '%s' takes these details", name);
+    return text_to_python(text);
+}
+
+static PyObject *is_news(PyObject *module, PyObject *message) {
+    (void)module;
+    const char *text = PyUnicode_AsUTF8AndSize(message, NULL);
+    if (!text)
+        return NULL;
+    return PyBool_FromLong(sb_ledger_enter(sb_current_run.ledger, sb_child_role(SB_ROOT_ROLE, text, 0)) == 0);
+}
+
+static PyObject *refusal(PyObject *module, PyObject *arguments) {
+    (void)module;
+    sb_refusal refused = {.let_pass = sb_current_run.flags & SB_WARN_ONLY};
+    if (!PyArg_ParseTuple(arguments, "szz", &refused.op, &refused.at, &refused.backward))
+        return NULL;
+    char buffer[MESSAGE_SIZE];
+    sb_text text = sb_text_in(buffer, sizeof buffer);
+    sb_describe_refusal(&refused, &text);
+    return text_to_python(text);
+}
+
+static PyObject *alerted_op(PyObject *module, PyObject *message) {
+    (void)module;
+    const char *alert = PyBytes_AsString(message);
+    if (!alert)
+        return NULL;
+    char buffer[256];
+    sb_text op = sb_text_in(buffer, sizeof buffer);
+    return sb_read_torch_alert(alert, &op) ? text_to_python(op) : Py_NewRef(Py_None);
+}
+
+static PyObject *known_op(PyObject *module, PyObject *op) {
+    (void)module;
+    const char *name = PyUnicode_AsUTF8AndSize(op, NULL);
+    if (!name)
+        return NULL;
+    const sb_known_op *known = sb_find_known_op(name);
+    return Py_BuildValue("z", known ? known->name : NULL);
+}
+
+static PyObject *watched_ops(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    PyObject *ops = PyList_New(0);
+    for (size_t i = 0; ops && i < sb_known_op_count; i++) {
+        const sb_known_op *op = &sb_known_ops[i];
+        PyObject *row = Py_BuildValue("sssN", op->name, op->torch_ops, op->torch_keys,
+                                      PyBool_FromLong(op->handling == SB_OP_SLIPS_THROUGH));
+        if (!sb_append_and_release(ops, row))
+            Py_CLEAR(ops);
+    }
+    return ops;
+}
+
+PyMethodDef sb_message_functions[] = {{"note", note, METH_VARARGS, NULL},
+                                      {"is_news", is_news, METH_O, NULL},
+                                      {"refusal", refusal, METH_VARARGS, NULL},
+                                      {"alerted_op", alerted_op, METH_O, NULL},
+                                      {"known_op", known_op, METH_O, NULL},
+                                      {"watched_ops", watched_ops, METH_NOARGS, NULL},
+                                      {0}};
