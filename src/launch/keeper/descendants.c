@@ -1,0 +1,103 @@
+#include "launch/keeper/descendants.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "core/base.h"
+
+/* Freeing a GPU's memory takes seconds. A process that is stuck in a driver may never go. */
+enum { PATIENCE_SECONDS = 60 };
+
+typedef struct {
+    pid_t id, parent;
+} process;
+
+static pid_t parent_of(pid_t id) {
+    char path[32], text[256];
+    snprintf(path, sizeof path, "/proc/%d/stat", id);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    text[size > 0 ? size : 0] = '\0';
+    const char *name_end = strrchr(text, ')');
+    size_t gap = strlen(") S ");
+    return name_end && strlen(name_end) > gap ? (pid_t)strtol(name_end + gap, NULL, 10) : 0;
+}
+
+static size_t list_processes(process **all) {
+    DIR *listing = opendir("/proc");
+    if (!listing)
+        return 0;
+    size_t count = 0, capacity = 0;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id <= 0)
+            continue;
+        if (count == capacity) {
+            capacity = 2 * capacity + 256;
+            process *larger = realloc(*all, capacity * sizeof **all);
+            if (!larger)
+                break;
+            *all = larger;
+        }
+        (*all)[count++] = (process){id, parent_of(id)};
+    }
+    closedir(listing);
+    return count;
+}
+
+/* Moves the descendants to the front, parents before their children, and counts them. */
+static size_t select_descendants(process *all, size_t count) {
+    size_t found = 0, visited = 0;
+    for (pid_t parent = getpid();; parent = all[visited++].id) {
+        for (size_t i = found; i < count; i++)
+            if (all[i].parent == parent) {
+                process child = all[i];
+                all[i] = all[found];
+                all[found++] = child;
+            }
+        if (visited == found)
+            return found;
+    }
+}
+
+/* All are stopped before any dies, or one could notice another's death and save. False if none was killed. */
+static bool kill_those_listed(void) {
+    process *all = NULL;
+    size_t count = list_processes(&all);
+    count = select_descendants(all, count);
+    for (size_t i = 0; i < count; i++)
+        kill(all[i].id, SIGSTOP);
+    bool killed = false;
+    while (count-- > 0)
+        killed |= kill(all[count].id, SIGKILL) == 0;
+    free(all);
+    return killed;
+}
+
+static bool has_children(void) {
+    pid_t reaped;
+    while ((reaped = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
+        continue;
+    return reaped == 0;
+}
+
+void sb_kill_descendants(void) {
+    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    /* A listing can miss a process that forks and exits meanwhile, so one empty round proves nothing. */
+    for (int empty_rounds = 0; empty_rounds < 20 && time(NULL) < deadline;) {
+        empty_rounds = kill_those_listed() ? 0 : empty_rounds + 1;
+        if (!has_children())
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL);
+    }
+}
