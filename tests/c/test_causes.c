@@ -27,6 +27,33 @@ static void test_ops_are_found(void) {
     CHECK(!sb_find_known_op("relu") && !sb_find_known_op(""));
 }
 
+static void test_traced_names(void) {
+    static const struct {
+        const char *traced;
+        bool races_on_cpu, is_cured;
+    } ops[] = {
+        {"upsample_bilinear2d_backward", false, true},
+        {"_index_put_impl_", true, true},
+        {"index_add_", false, true},
+        {"convolution_backward", false, true},
+        {"reflection_pad2d_backward", false, true},
+        {"reflection_pad1d_backward", false, false},
+        {"torchvision::_roi_align_backward", false, true},
+        {"torchvision::_roi_pool_backward", false, false},
+        {"cudnn_grid_sampler_backward", false, false},
+        {"put_", true, false},
+    };
+    for (size_t i = 0; i < SB_COUNT_OF(ops); i++) {
+        const sb_known_op *op = sb_find_traced_op(ops[i].traced, true);
+        CHECK_THAT(op && sb_run_cures(op) == ops[i].is_cured, "%s", ops[i].traced);
+        CHECK(sb_find_traced_op(ops[i].traced, false) == (ops[i].races_on_cpu ? op : NULL));
+    }
+    const char *repeating[] = {"upsample_bilinear2d", "upsample_nearest2d_backward", "index", "mm", ""};
+    for (size_t i = 0; i < SB_COUNT_OF(repeating); i++)
+        CHECK_THAT(!sb_find_traced_op(repeating[i], true), "%s", repeating[i]);
+    CHECK(!sb_run_cures(NULL));
+}
+
 static void test_refusal(void) {
     char buffer[1024];
     sb_text text = sb_text_in(buffer, sizeof buffer);
@@ -77,6 +104,7 @@ static void test_notes_take_exactly_their_details(void) {
 int main(void) {
     test_names_are_stable();
     test_ops_are_found();
+    test_traced_names();
     test_refusal();
     test_alerts();
     test_notes_take_exactly_their_details();

@@ -1,0 +1,153 @@
+#include "diagnose/known_ops.h"
+
+#include <string.h>
+
+static const char atomics[] = "the stock kernel adds with atomics, in whatever order its threads arrive";
+static const char last_write[] = "where two indices are equal, whichever thread writes last wins";
+static const char either[] = "where two indices are equal, threads add or write in whatever order they arrive";
+static const char ties[] = "among equal values, the index that comes back depends on timing";
+static const char cudnn[] = "cuDNN may choose an algorithm that adds with atomics";
+static const char on_cpu[] = "compute it on the CPU: move its inputs with .cpu(), and its result back";
+static const char cudnn_switch[] = "set torch.backends.cudnn.deterministic = True";
+static const char torch_switch[] = "call torch.use_deterministic_algorithms(True)";
+
+const sb_known_op sb_known_ops[] = {
+    {"upsample_backward", SB_OP_REPLACED, "upsample_ _upsample_", "", "", atomics, NULL,
+     "upsample_linear1d_backward upsample_bilinear2d_backward upsample_trilinear3d_backward "
+     "upsample_bicubic2d_backward _upsample_bilinear2d_aa_backward _upsample_bicubic2d_aa_backward",
+     false, "the gradient of F.interpolate and nn.Upsample, in every mode but the nearest ones and area"},
+    {"index_add", SB_OP_REPLACED, "index_add", "", "", atomics, NULL, "index_add index_add_", false,
+     "index_add, and the gradient of index_select and repeat_interleave"},
+    {"index_copy", SB_OP_REPLACED, "", "", "", last_write, NULL, "index_copy index_copy_", true, "index_copy"},
+    {"index_put", SB_OP_REPLACED, "index_put", "", "", either, NULL,
+     "index_put index_put_ _index_put_impl _index_put_impl_ _unsafe_index_put", true,
+     "x[index] = values and index_put_; on the CPU also the gradient of x[index]"},
+    {"scatter", SB_OP_REPLACED, "scatter", "", "", atomics, NULL,
+     "scatter scatter_ scatter_add scatter_add_ scatter_reduce scatter_reduce_", false,
+     "scatter, scatter_add and scatter_reduce, and the gradient of gather"},
+    {"embedding_backward", SB_OP_REPLACED, "", "", "", atomics, NULL, "embedding_dense_backward", false,
+     "the gradient of nn.Embedding, where thousands of indices share a few rows"},
+    {"nll_loss", SB_OP_REPLACED, "nll_loss", "", "", atomics,
+     "pass reduction=\"none\", and take the mean or the sum of the result", "nll_loss2d_forward", false,
+     "F.cross_entropy and F.nll_loss with a class for each pixel or position"},
+
+    {"convolution_backward", SB_OP_SWITCHED, "", "", "", cudnn, cudnn_switch, "convolution_backward", false,
+     "the gradient of a convolution"},
+    {"conv_transpose", SB_OP_SWITCHED, "", "", "", cudnn, cudnn_switch,
+     "convolution _convolution cudnn_convolution_transpose conv_transpose1d conv_transpose2d conv_transpose3d",
+     false, "a transposed convolution"},
+    {"attention_backward", SB_OP_SWITCHED, "", "", "",
+     "the fused kernel splits the keys between blocks, which add to the queries' gradient in any order",
+     "call torch.use_deterministic_algorithms(True), without warn_only",
+     "_scaled_dot_product_efficient_attention_backward _scaled_dot_product_flash_attention_backward "
+     "_scaled_dot_product_cudnn_attention_backward _efficient_attention_backward _flash_attention_backward "
+     "_cudnn_attention_backward",
+     false, "the gradient of F.scaled_dot_product_attention, which attention layers call"},
+    {"cumsum", SB_OP_SWITCHED, "", "", "",
+     "each block takes over as much of the running sum as the blocks before it have finished", torch_switch,
+     "cumsum cumsum_", false, "cumsum of one long row of floats"},
+    {"reflection_pad2d_backward", SB_OP_SWITCHED, "", "", "", atomics, torch_switch,
+     "reflection_pad2d_backward", false, "the gradient of F.pad with mode=\"reflect\", in 2D"},
+    {"replication_pad_backward", SB_OP_SWITCHED, "replication_pad", "", "", atomics,
+     "build the border with slices, expand and torch.cat",
+     "replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward", false,
+     "the gradient of F.pad with mode=\"replicate\""},
+    {"roi_align_backward", SB_OP_SWITCHED, "", "", "", atomics, torch_switch,
+     "torchvision::_roi_align_backward", false, "the gradient of torchvision's roi_align"},
+
+    {"put", SB_OP_ALERTS, "put_", "put_", "CPU CUDA", last_write,
+     "use index_put_ on a flat view: x.view(-1).index_put_((index,), values)", "put put_", true,
+     "put_, and the gradient of take"},
+    {"max_unpool", SB_OP_ALERTS, "max_unpool", "max_unpool2d max_unpool3d", "CPU CUDA", last_write,
+     "scatter the values into zeros: out.flatten(2).scatter_(2, indices.flatten(2), x.flatten(2))",
+     "max_unpool2d max_unpool3d", true, "max_unpool in 1D, 2D and 3D"},
+    {"bincount", SB_OP_ALERTS, "_bincount", "bincount", "CUDA", atomics,
+     "use torch.zeros(bins).index_add_(0, index, weights)", "bincount", false, "bincount with weights"},
+    {"histc", SB_OP_ALERTS, "_histc", "histc", "CUDA", atomics, "use torch.bucketize, then bincount", "histc",
+     false, "histc of floats"},
+    {"median", SB_OP_ALERTS, "median nanmedian", "median.dim_values nanmedian.dim_values", "CUDA", ties,
+     "take the middle of torch.sort(x, stable=True)", "median nanmedian", false,
+     "median and nanmedian along a dimension"},
+    {"kthvalue", SB_OP_ALERTS, "kthvalue", "kthvalue.values", "CUDA", ties,
+     "index the result of torch.sort(x, stable=True)", "kthvalue", false, "kthvalue"},
+    {"index_reduce", SB_OP_ALERTS, "index_reduce", "index_reduce index_reduce_", "CUDA", atomics,
+     "use scatter_reduce, with the index expanded to the source's shape", "index_reduce index_reduce_", false,
+     "index_reduce"},
+
+    {"grid_sampler_backward", SB_OP_ALERTS_LATER, "grid_sampler_",
+     "grid_sampler_2d grid_sampler_3d cudnn_grid_sampler", "CUDA", atomics, on_cpu,
+     "grid_sampler_2d_backward grid_sampler_3d_backward", false, "the gradient of F.grid_sample"},
+    {"adaptive_avg_pool_backward", SB_OP_ALERTS_LATER, "adaptive_avg_pool adaptive_average_pool",
+     "_adaptive_avg_pool2d _adaptive_avg_pool3d", "CUDA", atomics,
+     "in 2D, where the output's size divides the input's, use avg_pool2d",
+     "_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward", false,
+     "the gradient of adaptive average pooling to a size other than 1"},
+    {"adaptive_max_pool_backward", SB_OP_ALERTS_LATER, "adaptive_max_pool",
+     "adaptive_max_pool2d adaptive_max_pool3d", "CUDA", atomics,
+     "use amax for an output of size 1, or max_pool2d where the output's size divides the input's",
+     "adaptive_max_pool2d_backward adaptive_max_pool3d_backward", false,
+     "the gradient of adaptive max pooling"},
+    {"avg_pool3d_backward", SB_OP_ALERTS_LATER, "avg_pool3d", "avg_pool3d", "CUDA", atomics,
+     "use a grouped conv3d with constant weights", "avg_pool3d_backward", false, "the gradient of avg_pool3d"},
+    {"max_pool3d_backward", SB_OP_ALERTS_LATER, "max_pool3d", "max_pool3d_with_indices", "CUDA", atomics,
+     "use max_pool2d over height and width, then max_pool1d over depth", "max_pool3d_with_indices_backward",
+     false, "the gradient of max_pool3d"},
+    {"fractional_max_pool_backward", SB_OP_ALERTS_LATER, "fractional_max_pool",
+     "fractional_max_pool2d fractional_max_pool3d", "CUDA", atomics, on_cpu,
+     "fractional_max_pool2d_backward fractional_max_pool3d_backward", false,
+     "the gradient of fractional max pooling"},
+    {"reflection_pad_backward", SB_OP_ALERTS_LATER, "reflection_pad", "reflection_pad1d reflection_pad3d",
+     "CUDA", atomics, "build the border with slices, flip and torch.cat",
+     "reflection_pad1d_backward reflection_pad3d_backward", false,
+     "the gradient of F.pad with mode=\"reflect\", in 1D and 3D"},
+    {"ctc_loss_backward", SB_OP_ALERTS_LATER, "ctc_loss", "_ctc_loss _ctc_loss.Tensor", "CUDA", atomics,
+     on_cpu, "_ctc_loss_backward", false, "the gradient of F.ctc_loss"},
+    {"embedding_bag_backward", SB_OP_ALERTS_LATER, "embedding_bag", "", "", atomics,
+     "use nn.Embedding, then amax over each bag", "_embedding_bag_backward _embedding_bag_dense_backward",
+     false, "the gradient of nn.EmbeddingBag with mode=\"max\""},
+    {"roi_backward", SB_OP_ALERTS_LATER, "roi_ ps_roi_", "", "", atomics, on_cpu,
+     "torchvision::_roi_pool_backward torchvision::_ps_roi_align_backward torchvision::_ps_roi_pool_backward",
+     false, "the gradient of torchvision's roi_pool, ps_roi_align and ps_roi_pool"},
+    {"deform_conv2d_backward", SB_OP_ALERTS_LATER, "compute_grad_input compute_grad_offset", "", "", atomics,
+     on_cpu, "torchvision::_deform_conv2d_backward", false, "the gradient of torchvision's deform_conv2d"},
+
+    {"cudnn_grid_sampler_backward", SB_OP_SLIPS_THROUGH, "", "cudnn_grid_sampler_backward", "CUDA", atomics,
+     on_cpu, "cudnn_grid_sampler_backward", false,
+     "the gradient of a bilinear, zero-padded F.grid_sample with align_corners=True"},
+    /* A trace calls it mm or addmm, like the dense product, so it has only its own name. */
+    {"sparse_csr_matmul", SB_OP_SLIPS_THROUGH, "", "mm mm.out addmm addmm.out", "SparseCsrCUDA",
+     "cuSPARSE splits long rows between threads, and adds the parts in whatever order they finish",
+     "gather and add the rows: out.index_add_(0, rows, values[:, None] * dense[columns])",
+     "sparse_csr_matmul", false, "a CSR or CSC matrix times a dense one"},
+};
+
+const size_t sb_known_op_count = SB_COUNT_OF(sb_known_ops);
+
+/* Whether a word of `list` is `text` or, with `may_go_on`, its beginning. */
+static bool is_listed(const char *text, const char *list, bool may_go_on) {
+    while (*list) {
+        size_t length = strcspn(list, " ");
+        if (strncmp(text, list, length) == 0 && (may_go_on || !text[length]))
+            return true;
+        list += length + (list[length] == ' ');
+    }
+    return false;
+}
+
+const sb_known_op *sb_find_known_op(const char *name) {
+    for (size_t i = 0; i < sb_known_op_count; i++)
+        if (strcmp(name, sb_known_ops[i].name) == 0 || is_listed(name, sb_known_ops[i].torch_alerts, true))
+            return &sb_known_ops[i];
+    return NULL;
+}
+
+const sb_known_op *sb_find_traced_op(const char *name, bool on_gpu) {
+    for (size_t i = 0; i < sb_known_op_count; i++)
+        if ((on_gpu || sb_known_ops[i].races_on_cpu) && is_listed(name, sb_known_ops[i].traced, false))
+            return &sb_known_ops[i];
+    return NULL;
+}
+
+bool sb_run_cures(const sb_known_op *op) {
+    return op && (op->handling == SB_OP_REPLACED || op->handling == SB_OP_SWITCHED);
+}
