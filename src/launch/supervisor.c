@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "launch/keeper/keeper.h"
@@ -18,6 +18,8 @@ struct sb_supervisor {
     int channel;
     sb_keeper_report *report;
     bool forwards_signals;
+    sb_custody custody;
+    char folder[PATH_MAX];
 };
 
 static sb_status status_of(const sb_failure *failure) {
@@ -68,6 +70,11 @@ static bool receive_news(const sb_supervisor *self) {
 
 static sb_status start(sb_supervisor *self, const sb_supervision *request) {
     sb_keeper_orders orders = {.request = request, .report = self->report, .input = {-1, -1, -1, 0}};
+    if (request->protects_files) {
+        snprintf(self->folder, sizeof self->folder, "%s", request->folder);
+        SB_TRY(sb_begin_custody(self->folder, &self->custody));
+    }
+    orders.custody = self->custody;
     if (!request->passes_streams)
         SB_TRY(sb_open_input(request->folder, &orders.input));
     sb_status status = fork_keeper(self, orders);
@@ -81,10 +88,28 @@ static sb_status start(sb_supervisor *self, const sb_supervision *request) {
     return keeper_was_killed();
 }
 
-static void dismiss_keeper(const sb_supervisor *self) {
+static sb_status restore_in_keepers_place(const sb_supervisor *self) {
+    sb_journal journal;
+    if (!sb_open_journal(self->folder, &journal))
+        return errno == ENOENT ? SB_OK
+                               : sb_fail(SB_SYSTEM_ERROR, "cannot read the journal in %s: %s", self->folder,
+                                         strerror(errno));
+    sb_status status = sb_undo_run(&journal, &self->report->changes);
+    sb_close_journal(&journal);
+    return status;
+}
+
+static sb_status dismiss_keeper(sb_supervisor *self) {
+    self->report->is_awaited = true;
     shutdown(self->channel, SHUT_WR);
     while (self->keeper > 0 && waitpid(self->keeper, NULL, 0) < 0 && errno == EINTR)
         continue;
+    if (self->custody.owner < 0)
+        return SB_OK;
+    sb_status status = self->report->has_restored ? status_of(&self->report->cleanup_failure)
+                                                  : restore_in_keepers_place(self);
+    sb_end_custody(self->folder, &self->custody);
+    return status;
 }
 
 static void release(sb_supervisor *self) {
@@ -98,7 +123,8 @@ sb_status sb_supervise(const sb_supervision *request, sb_supervisor **supervisor
     *supervisor = NULL;
     if (!request->command || !request->command[0])
         return sb_fail(SB_INVALID, "there is no command to run");
-    if ((!request->passes_streams || request->protects_files) && (!request->folder || *request->folder != '/'))
+    if ((!request->passes_streams || request->protects_files) &&
+        (!request->folder || *request->folder != '/'))
         return sb_fail(SB_INVALID, "a run's folder must be an absolute path");
     occupy_standard_streams();
     SB_TRY(sb_catch_interruptions());
@@ -110,7 +136,8 @@ sb_status sb_supervise(const sb_supervision *request, sb_supervisor **supervisor
         free(self);
         return sb_fail(SB_OUT_OF_MEMORY, "out of memory");
     }
-    *self = (sb_supervisor){.channel = -1, .report = report, .forwards_signals = request->passes_streams};
+    *self = (sb_supervisor){
+        .channel = -1, .report = report, .forwards_signals = request->passes_streams, .custody = {-1, -1}};
     sb_status status = start(self, request);
     if (status == SB_OK) {
         *supervisor = self;
@@ -119,12 +146,6 @@ sb_status sb_supervise(const sb_supervision *request, sb_supervisor **supervisor
         release(self);
     }
     return status;
-}
-
-static int64_t now_in_milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static bool take_interruptions(const sb_supervisor *self) {
@@ -137,11 +158,12 @@ static bool take_interruptions(const sb_supervisor *self) {
 
 sb_status sb_wait_for_command(sb_supervisor *supervisor, int milliseconds, sb_progress *progress) {
     const sb_keeper_report *report = supervisor->report;
-    int64_t deadline = now_in_milliseconds() + milliseconds;
+    int64_t deadline = sb_now_in_milliseconds() + milliseconds;
     bool has_keeper = true;
     while (!take_interruptions(supervisor) && has_keeper && !report->has_ended) {
-        struct pollfd events[] = {{supervisor->channel, POLLIN, 0}, {sb_interruption_descriptor(), POLLIN, 0}};
-        int left = milliseconds < 0 ? -1 : (int)sb_max(0, deadline - now_in_milliseconds());
+        struct pollfd events[] = {{supervisor->channel, POLLIN, 0},
+                                  {sb_interruption_descriptor(), POLLIN, 0}};
+        int left = milliseconds < 0 ? -1 : (int)sb_max(0, deadline - sb_now_in_milliseconds());
         if (poll(events, SB_COUNT_OF(events), left) == 0)
             break;
         if (events[0].revents)
@@ -157,9 +179,8 @@ sb_status sb_wait_for_command(sb_supervisor *supervisor, int milliseconds, sb_pr
 }
 
 sb_status sb_end_supervision(sb_supervisor *supervisor, sb_file_changes *changes, sb_text *last_lines) {
-    dismiss_keeper(supervisor);
-    sb_keeper_report *report = supervisor->report;
-    sb_status status = status_of(&report->cleanup_failure);
+    sb_status status = dismiss_keeper(supervisor);
+    const sb_keeper_report *report = supervisor->report;
     if (changes)
         *changes = report->changes;
     if (last_lines)

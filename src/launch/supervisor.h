@@ -34,6 +34,7 @@ typedef struct {
 typedef struct {
     size_t restored, moved; /* files put back, and new files or folders moved to folder/files */
     char names[512];        /* the first few of them, as a phrase: "put back best.pt; moved out/, log.txt" */
+    size_t left;            /* not put back, being in another program's hands; see folder/originals */
 } sb_file_changes;
 
 typedef struct sb_supervisor sb_supervisor;

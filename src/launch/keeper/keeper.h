@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "launch/files/custody.h"
 #include "launch/keeper/input.h"
 #include "launch/keeper/output.h"
 #include "launch/supervisor.h"
@@ -17,7 +18,8 @@ typedef struct {
 
 /* In memory that the supervisor shares. */
 typedef struct {
-    atomic_bool has_started, has_ended, has_cleaned_up;
+    atomic_bool has_started, has_ended, has_restored;
+    atomic_bool is_awaited; /* the supervisor ended the run, and did not just die */
     int wait_status;
     sb_failure run_failure, cleanup_failure;
     sb_file_changes changes;
@@ -31,8 +33,15 @@ typedef struct {
      * to forward, and ends the run by closing it. */
     int channel;
     sb_input input;
+    sb_custody custody; /* if files are protected */
     sigset_t command_mask;
 } sb_keeper_orders;
+
+static inline int64_t sb_now_in_milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 /* For a new child, with all signals blocked. */
 _Noreturn void sb_become_keeper(sb_keeper_orders orders);

@@ -30,7 +30,8 @@ sb_status sb_catch_interruptions(void) {
         sigaction(interruptions[i], NULL, &inherited[i]);
         bool under_nohup = interruptions[i] == SIGHUP && inherited[i].sa_handler == SIG_IGN;
         if (!under_nohup)
-            sigaction(interruptions[i], &(struct sigaction){.sa_handler = note, .sa_flags = SA_RESTART}, NULL);
+            sigaction(interruptions[i], &(struct sigaction){.sa_handler = note, .sa_flags = SA_RESTART},
+                      NULL);
     }
     return SB_OK;
 }
