@@ -41,7 +41,7 @@ target_link_libraries(sb_options INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Sources are found by name: *_simd.c is built once per ISA, *.cu goes into the CUDA library.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-     src/core/*.c src/numerics/*.c src/ops/*.c src/diagnose/*.c src/launch/*.c)
+     src/core/*.c src/numerics/*.c src/ops/*.c src/trace/*.c src/diagnose/*.c src/launch/*.c)
 set(simd_sources ${library_sources})
 list(FILTER simd_sources INCLUDE REGEX "_simd\\.c$")
 list(FILTER library_sources EXCLUDE REGEX "_simd\\.c$")

@@ -14,6 +14,8 @@ endfunction()
 
 add_extension(launch)
 add_extension(kernels)
+add_extension(trace)
+add_extension(intercept)
 
 # PyTorch's errors are C++ exceptions, which unwind through these kernels.
 file(GLOB torch_sources CONFIGURE_DEPENDS src/bind/torch/*.c)

@@ -26,16 +26,16 @@ def _file_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__file__") or frame.f_code.co_filename)
 
 
-def _is_installed(frame: FrameType) -> bool:
+def is_installed(frame: FrameType) -> bool:
     return "/site-packages/" in _file_of(frame) or "/dist-packages/" in _file_of(frame)
 
 
 def _is_pythons(frame: FrameType) -> bool:
-    return _file_of(frame).startswith((_STANDARD_LIBRARY, "<frozen")) and not _is_installed(frame)
+    return _file_of(frame).startswith((_STANDARD_LIBRARY, "<frozen")) and not is_installed(frame)
 
 
 def is_users(frame: FrameType) -> bool:
-    return not (_is_installed(frame) or _is_pythons(frame) or package_of(frame) in ("samebits", "torch"))
+    return not (is_installed(frame) or _is_pythons(frame) or package_of(frame) in ("samebits", "torch"))
 
 
 def callers(innermost: FrameType | None = None) -> Iterator[FrameType]:

@@ -15,6 +15,12 @@ def variables(present: dict[bytes, bytes], boot: bytes, role: bytes, named: bool
 def ledger_descriptors() -> tuple[int, ...]:
     """What a child needs to number itself after this process is gone: one descriptor, or none."""
 
+def only_observes() -> bool:
+    """Whether the run is a traced one that is to change nothing."""
+
+def has_derived_hash_seed() -> bool:
+    """Whether PYTHONHASHSEED is the run's, and not the user's."""
+
 def started_with_hash_seed() -> bool: ...
 def version() -> str: ...
 def first_process_role() -> bytes: ...
@@ -38,6 +44,9 @@ def known_op(op: str, /) -> str | None:
 
 def watched_ops() -> list[tuple[str, str, str, bool]]:
     """For each known op: its name, its aten ops, their dispatch keys, and whether it races in silence."""
+
+def racy_calls() -> list[tuple[str, str, str, str, bool, bool, bool, bool]]:
+    """The rows of src/diagnose/racy_calls.c, as `samebits.torch.tracing.risks.RacyCall` names them."""
 
 def noted_libraries() -> list[tuple[str, str, str]]:
     """For each module whose import earns a note: its name, the note's name and the note's detail."""

@@ -27,19 +27,19 @@ def _in_order(entries: list[Entry], names: Iterable[str | bytes]) -> list[Entry]
     return ordered
 
 
-class _Scan:
+class Scan:
     """What os.scandir returns: an iterator that is also a context manager."""
 
     def __init__(self, entries: list[os.DirEntry[Any]]) -> None:
         self._entries = iter(entries)
 
-    def __iter__(self) -> _Scan:
+    def __iter__(self) -> Scan:
         return self
 
     def __next__(self) -> os.DirEntry[Any]:
         return next(self._entries)
 
-    def __enter__(self) -> _Scan:
+    def __enter__(self) -> Scan:
         return self
 
     def __exit__(self, *failure: object) -> None:
@@ -54,10 +54,10 @@ def _listdir(stock: Callable[..., list[Any]], *args: Any, **kwargs: Any) -> list
     return _in_order(names, names)
 
 
-def _scandir(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> _Scan:
+def _scandir(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Scan:
     with stock(*args, **kwargs) as scan:
         entries = list(scan)
-    return _Scan(_in_order(entries, (entry.name for entry in entries)))
+    return Scan(_in_order(entries, (entry.name for entry in entries)))
 
 
 class _LikeBuiltin:

@@ -37,13 +37,13 @@ def _entropy(stock: Callable[[int], int], bits: int) -> int:
     return _roles.next_entropy(f"numpy{'*' if wasteful else ''} {_frames.site(caller)}", bits)
 
 
-def _is_unseeded(random: Any, source: Any) -> bool:
+def is_unseeded(random: Any, source: Any) -> bool:
     """numpy.random.seed() drops the seed sequence, and the system's entropy is wider than a script's seed."""
     entropy = getattr(source._seed_seq, "entropy", None)
     return isinstance(source, random.MT19937) and isinstance(entropy, int) and entropy >> 64 != 0
 
 
-def _position(source: Any) -> object:
+def position(source: Any) -> object:
     state = source.state["state"]
     return (state["key"].tobytes(), state["pos"]) if "key" in state and "pos" in state else None
 
@@ -52,7 +52,7 @@ def install(patches: Patches, random: Any) -> None:
     global _has_been_seeded
     generator = random.mtrand._rand
     source = generator._bit_generator
-    origin = _roles.Origin(generator, lambda: _position(source))
+    origin = _roles.Origin(generator, lambda: position(source))
 
     def renew(role: _roles.Role) -> None:
         if origin.is_entropy() and generator._bit_generator is source:
@@ -64,9 +64,9 @@ def install(patches: Patches, random: Any) -> None:
         stock(generator, seed)
         origin.record(is_entropy=seed is None)
 
-    origin.record(is_entropy=_is_unseeded(random, source))
+    origin.record(is_entropy=is_unseeded(random, source))
     is_first = origin.is_entropy() and not _has_been_seeded
-    if is_first and _position(source) != _position(random.MT19937(source._seed_seq)):
+    if is_first and position(source) != position(random.MT19937(source._seed_seq)):
         _notes.note("late-draws", "NumPy")
     _has_been_seeded = True
 

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 
 _patches: Patches | None = None
 _has_joined = False
+_was_observing = False  # when it joined
 
 
-def _adapt_torch(patches: Patches, torch: Any) -> None:
+def adapt_torch(adapter: str, patches: Patches, torch: Any) -> None:
+    """Calls `install` of the named module, if this version of PyTorch can be served."""
     version = str(getattr(torch, "__version__", "of an unknown version"))
     age, oldest, newest = _launch.torch_support(version)
     # Not an ImportError, which a library could take to mean that there is no PyTorch.
@@ -30,9 +32,7 @@ def _adapt_torch(patches: Patches, torch: Any) -> None:
     if age > 0:
         _notes.note("new-torch", version, oldest, newest)
     try:
-        from samebits.torch._adapter import install
-
-        install(patches)
+        __import__(adapter, fromlist=["install"]).install(patches)
     except (AttributeError, ImportError, KeyError, TypeError) as error:
         if age > 0:
             raise refusal from error
@@ -45,12 +45,14 @@ def _install() -> None:
     patches.on_undo(_roles.renewals.clear)
     _children.install(patches)
     _tasks.install(patches)
+    if _launch.only_observes():
+        return
     _, _, keep_listing_order = _launch.settings()
     if not keep_listing_order:
         _listing.install(patches)
     patches.after_import("random", functools.partial(_python_random.install, patches))
     patches.after_import("numpy.random", functools.partial(_numpy_random.install, patches))
-    patches.after_import("torch", functools.partial(_adapt_torch, patches))
+    patches.after_import("torch", functools.partial(adapt_torch, "samebits.torch._adapter", patches))
     for module, note, title in _launch.noted_libraries():
         patches.after_import(module, functools.partial(_note_library, note, title))
 
@@ -73,7 +75,7 @@ def _script_name() -> str:
 
 def join() -> None:
     """Joins the run that this process was started in, if any. The start-up hooks call it."""
-    global _has_joined
+    global _has_joined, _was_observing
     encoded = os.environb.get(_children.RUN_VARIABLE)
     if not encoded or _has_joined or _patches is not None:
         return
@@ -82,11 +84,23 @@ def join() -> None:
     except ValueError as error:
         _notes.say_once(f"{error}; this process is not covered")
         return
-    _has_joined = True
+    _has_joined, _was_observing = True, _launch.only_observes()
     _roles.start(role)
-    if sys.flags.ignore_environment:
+    if sys.flags.ignore_environment and not _launch.only_observes():
         _notes.note("ignored-hash-seed")
     _install()
+    if tracing := os.environb.get(b"SAMEBITS_TRACE"):
+        from samebits.tracing import session
+
+        session.start(tracing)
+
+
+def is_fixing() -> bool:
+    return _patches is not None and not _launch.only_observes()
+
+
+def fixes_hash_seed() -> bool:
+    return _has_joined and not _was_observing
 
 
 def enable(
@@ -103,9 +117,9 @@ def enable(
     """
     seed_text = None if seed is None else seed if isinstance(seed, str) else str(operator.index(seed))
     join()
-    settings = _launch.settings()
+    settings = _launch.settings() if is_fixing() else None
     announcement = _launch.begin(seed_text, warn_only, keep_listing_order)
-    if _has_joined and _patches is not None and seed is None and settings == _launch.settings():
+    if fixes_hash_seed() and seed is None and settings == _launch.settings():
         return
     was_enabled = _patches is not None
     disable()

@@ -23,10 +23,15 @@ typedef enum {
     SB_CAUSE_COUNT
 } sb_cause_id;
 
+typedef enum { SB_IN_PYTORCH, SB_IN_TENSORFLOW, SB_IN_JAX, SB_FRAMEWORK_COUNT } sb_framework;
+
 typedef struct {
     const char *name; /* stable: scripts match on it */
     const char *why, *fix;
     bool fixed_by_run; /* as a rule; for a kernel, the op decides */
+    /* The long form, for `explain`. Code stands between backquotes. */
+    const char *story, *under_run, *remedy;
+    const char *remedy_in[SB_FRAMEWORK_COUNT]; /* what each adds to `remedy`, or NULL */
 } sb_cause;
 
 extern const sb_cause sb_causes[SB_CAUSE_COUNT];

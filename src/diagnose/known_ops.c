@@ -4,7 +4,8 @@
 
 static const char atomics[] = "the stock kernel adds with atomics, in whatever order its threads arrive";
 static const char last_write[] = "where two indices are equal, whichever thread writes last wins";
-static const char either[] = "where two indices are equal, threads add or write in whatever order they arrive";
+static const char either[] =
+    "where two indices are equal, threads add or write in whatever order they arrive";
 static const char ties[] = "among equal values, the index that comes back depends on timing";
 static const char cudnn[] = "cuDNN may choose an algorithm that adds with atomics";
 static const char on_cpu[] = "compute it on the CPU: move its inputs with .cpu(), and its result back";
@@ -18,7 +19,8 @@ const sb_known_op sb_known_ops[] = {
      false, "the gradient of F.interpolate and nn.Upsample, in every mode but the nearest ones and area"},
     {"index_add", SB_OP_REPLACED, "index_add", "", "", atomics, NULL, "index_add index_add_", false,
      "index_add, and the gradient of index_select and repeat_interleave"},
-    {"index_copy", SB_OP_REPLACED, "", "", "", last_write, NULL, "index_copy index_copy_", true, "index_copy"},
+    {"index_copy", SB_OP_REPLACED, "", "", "", last_write, NULL, "index_copy index_copy_", true,
+     "index_copy"},
     {"index_put", SB_OP_REPLACED, "index_put", "", "", either, NULL,
      "index_put index_put_ _index_put_impl _index_put_impl_ _unsafe_index_put", true,
      "x[index] = values and index_put_; on the CPU also the gradient of x[index]"},
@@ -34,7 +36,8 @@ const sb_known_op sb_known_ops[] = {
     {"convolution_backward", SB_OP_SWITCHED, "", "", "", cudnn, cudnn_switch, "convolution_backward", false,
      "the gradient of a convolution"},
     {"conv_transpose", SB_OP_SWITCHED, "", "", "", cudnn, cudnn_switch,
-     "convolution _convolution cudnn_convolution_transpose conv_transpose1d conv_transpose2d conv_transpose3d",
+     "convolution _convolution cudnn_convolution_transpose conv_transpose1d conv_transpose2d "
+     "conv_transpose3d",
      false, "a transposed convolution"},
     {"attention_backward", SB_OP_SWITCHED, "", "", "",
      "the fused kernel splits the keys between blocks, which add to the queries' gradient in any order",
@@ -88,7 +91,8 @@ const sb_known_op sb_known_ops[] = {
      "adaptive_max_pool2d_backward adaptive_max_pool3d_backward", false,
      "the gradient of adaptive max pooling"},
     {"avg_pool3d_backward", SB_OP_ALERTS_LATER, "avg_pool3d", "avg_pool3d", "CUDA", atomics,
-     "use a grouped conv3d with constant weights", "avg_pool3d_backward", false, "the gradient of avg_pool3d"},
+     "use a grouped conv3d with constant weights", "avg_pool3d_backward", false,
+     "the gradient of avg_pool3d"},
     {"max_pool3d_backward", SB_OP_ALERTS_LATER, "max_pool3d", "max_pool3d_with_indices", "CUDA", atomics,
      "use max_pool2d over height and width, then max_pool1d over depth", "max_pool3d_with_indices_backward",
      false, "the gradient of max_pool3d"},

@@ -53,9 +53,10 @@ static span pop_word(span *name) {
 static suspicion judge_name(span name) {
     static const char sure[] = "*password *passwd passphrase *secret secrets *apikey accesskey secretkey "
                                "privatekey credential credentials authorization cookie";
-    static const char of_a_model[] = "pad eos bos unk mask cls sep start end stop special per next last first "
-                                     "class image sort label text input output target metric monitor cache "
-                                     "data state model group forward backward single two multi no";
+    static const char of_a_model[] =
+        "pad eos bos unk mask cls sep start end stop special per next last first "
+        "class image sort label text input output target metric monitor cache "
+        "data state model group forward backward single two multi no";
     span last = pop_word(&name), before = pop_word(&name);
     if (is_one_of(last, sure) || (is_one_of(last, "pwd pat") && before.length))
         return SURE;

@@ -99,7 +99,8 @@ static void mark_echoes(sb_marked_text *marked, const char *secret, size_t lengt
         return;
     const char *start = marked->chars, *end = start + marked->length;
     for (const char *at = start; (at = memmem(at, (size_t)(end - at), secret, length)); at++) {
-        bool is_in_a_word = (at > start && isalnum((unsigned char)at[-1])) || isalnum((unsigned char)at[length]);
+        bool is_in_a_word =
+            (at > start && isalnum((unsigned char)at[-1])) || isalnum((unsigned char)at[length]);
         if (!is_in_a_word || length >= SHORTEST_ECHO_INSIDE_A_WORD)
             memset(marked->is_secret + (at - start), true, length);
     }

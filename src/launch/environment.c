@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "trace/settings.h"
+
 static const char *get(sb_environment environment, const char *name) {
     const char *value = environment.get(environment.context, name);
     return value ? value : "";
@@ -26,12 +28,16 @@ static bool is_fixed_hash_seed(const char *value) {
     return *value && strcmp(value, "random") != 0;
 }
 
+bool sb_is_derived_hash_seed(const sb_run *run, const char *value) {
+    return value && strtoull(value, NULL, 10) == sb_hash_seed(run->seed);
+}
+
 /* The user's own holds. One that an enclosing run derived from its seed is not the user's. */
 static sb_status export_hash_seed(const sb_run *run, sb_environment environment) {
     const char *present = get(environment, "PYTHONHASHSEED");
     sb_run outer;
     bool derived = sb_decode_run(get(environment, SB_RUN_VARIABLE), &outer) == SB_OK &&
-                   strtoull(present, NULL, 10) == sb_hash_seed(outer.seed);
+                   sb_is_derived_hash_seed(&outer, present);
     if (is_fixed_hash_seed(present) && !derived)
         return SB_OK;
     return set_number(environment, "PYTHONHASHSEED", sb_hash_seed(run->seed));
@@ -66,13 +72,21 @@ static sb_status export_threads(const sb_run *run, sb_environment environment) {
     return set(environment, "OMP_DYNAMIC", "FALSE");
 }
 
-sb_status sb_export_run(const sb_run *run, const char *boot, sb_environment environment) {
-    SB_TRY(export_hash_seed(run, environment));
-    SB_TRY(export_hook(boot, environment));
-    SB_TRY(export_threads(run, environment));
+static sb_status export_switches(const sb_run *run, sb_environment environment) {
     /* cuBLAS repeats with either of two workspace settings; the smaller is slower. */
     if (strcmp(get(environment, "CUBLAS_WORKSPACE_CONFIG"), ":16:8") != 0)
         SB_TRY(set(environment, "CUBLAS_WORKSPACE_CONFIG", ":4096:8"));
+    return export_threads(run, environment);
+}
+
+sb_status sb_export_run(const sb_run *run, const char *boot, sb_environment environment) {
+    SB_TRY(export_hash_seed(run, environment));
+    SB_TRY(export_hook(boot, environment));
+    if (!(run->flags & SB_ONLY_OBSERVE))
+        SB_TRY(export_switches(run, environment));
+    const char *tracing = getenv(SB_TRACE_VARIABLE);
+    if (tracing && !*get(environment, SB_TRACE_VARIABLE))
+        SB_TRY(set(environment, SB_TRACE_VARIABLE, tracing));
     char encoded[SB_RUN_TEXT_SIZE];
     sb_encode_run(run, encoded);
     return set(environment, SB_RUN_VARIABLE, encoded);

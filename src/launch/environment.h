@@ -13,6 +13,9 @@ typedef struct {
 /* Makes every Python that starts in this environment join the run. `boot` is the start-up hook's folder. */
 sb_status sb_export_run(const sb_run *run, const char *boot, sb_environment environment);
 
+/* Whether this value of PYTHONHASHSEED, which may be NULL, is the one that the run gives. */
+bool sb_is_derived_hash_seed(const sb_run *run, const char *value);
+
 /* Whether this process started with a fixed PYTHONHASHSEED. Setting it later has no effect. */
 bool sb_started_with_hash_seed(void);
 

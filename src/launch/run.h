@@ -10,7 +10,12 @@
 #define SB_RUN_VARIABLE "SAMEBITS_RUN"
 #define SB_SEED_VARIABLE "SAMEBITS_SEED"
 
-enum { SB_WARN_ONLY = 1, SB_KEEP_LISTING_ORDER = 2, SB_KEEP_WORKER_STREAMS = 4 };
+enum {
+    SB_WARN_ONLY = 1,
+    SB_KEEP_LISTING_ORDER = 2,
+    SB_KEEP_WORKER_STREAMS = 4,
+    SB_ONLY_OBSERVE = 8 /* for tracing: processes get their roles, and the seed gives only the hash seed */
+};
 enum { SB_MAX_THREADS = 4096, SB_RUN_TEXT_SIZE = 160 };
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include "check.h"
 #include "diagnose/causes.h"
 #include "diagnose/notes.h"
+#include "diagnose/racy_calls.h"
 #include "diagnose/refusal.h"
 
 static void test_names_are_stable(void) {
@@ -52,6 +53,11 @@ static void test_traced_names(void) {
     for (size_t i = 0; i < SB_COUNT_OF(repeating); i++)
         CHECK_THAT(!sb_find_traced_op(repeating[i], true), "%s", repeating[i]);
     CHECK(!sb_run_cures(NULL));
+}
+
+static void test_racy_calls_lead_to_known_ops(void) {
+    for (const sb_racy_call *call = sb_racy_calls; call < sb_racy_calls + sb_racy_call_count; call++)
+        CHECK_THAT(sb_find_traced_op(call->traced, strcmp(call->key, "CPU") != 0), "%s", call->traced);
 }
 
 static void test_refusal(void) {
@@ -105,6 +111,7 @@ int main(void) {
     test_names_are_stable();
     test_ops_are_found();
     test_traced_names();
+    test_racy_calls_lead_to_known_ops();
     test_refusal();
     test_alerts();
     test_notes_take_exactly_their_details();

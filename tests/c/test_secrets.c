@@ -26,15 +26,17 @@ static void test_named_arguments(void) {
     command_shows(WORDS("python", "a.py", "--token", "abc", "--lr", "1"), "python a.py --token '***' --lr 1");
     command_shows(WORDS("a", "--api-key=x y", "--apiKey", "-x"), "a '--api-key=***' --apiKey '***'");
     command_shows(WORDS("env", "DB_PASSWORD=a;b", "PGPASSWORD=c"), "env 'DB_PASSWORD=***' 'PGPASSWORD=***'");
-    command_shows(WORDS("a", "logger.wandb.key=x", "++s3.secret=y"), "a 'logger.wandb.key=***' '++s3.secret=***'");
+    command_shows(WORDS("a", "logger.wandb.key=x", "++s3.secret=y"),
+                  "a 'logger.wandb.key=***' '++s3.secret=***'");
     command_shows(WORDS("a", "--auth", "me:pw", "--token2", "x"), "a --auth '***' --token2 '***'");
     command_shows(WORDS("a", "--cfg", "{\"api_key\": \"x y\"}"), "a --cfg '{\"api_key\": \"***\"}'");
     command_shows(WORDS("wandb", "login", "0123abcd4567"), "wandb login '***'");
 }
 
 static void test_harmless_arguments(void) {
-    command_shows(WORDS("a", "--tokenizer", "bert", "--max-tokens", "512", "--pad_token", "PAD", "--author", "me"),
-                  "a --tokenizer bert --max-tokens 512 --pad_token PAD --author me");
+    command_shows(
+        WORDS("a", "--tokenizer", "bert", "--max-tokens", "512", "--pad_token", "PAD", "--author", "me"),
+        "a --tokenizer bert --max-tokens 512 --pad_token PAD --author me");
     command_shows(WORDS("a", "--sort-key", "loss", "--token-file", "t.txt", "--keys=3", "monkey=1x"),
                   "a --sort-key loss --token-file t.txt --keys=3 monkey=1x");
     command_shows(WORDS("a", "--use_auth_token", "--auth", "false", "--token"),

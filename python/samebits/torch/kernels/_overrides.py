@@ -4,25 +4,16 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch._prims_common.wrappers import _maybe_resize_out
 
 from samebits._patches import Patches
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from samebits.torch._compiler import never_compiled
 
 # PyTorch for ROCm says "CUDA" too, but cannot run our kernels.
 DEVICE_KEYS = ("CPU", "CUDA") if torch.version.cuda else ("CPU",)
-
-
-def never_compiled(function: Function) -> Function:
-    """Keeps torch.compile out of a function and what it calls, without importing the compiler."""
-    frames: Any = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
-    return function
 
 
 def is_refusal(error: Exception) -> bool:

@@ -1,8 +1,11 @@
 /* Notes, errors, and the known ops that the errors are about. */
 #include "bind/python/launch/binding.h"
 
+#include <string.h>
+
 #include "diagnose/causes.h"
 #include "diagnose/notes.h"
+#include "diagnose/racy_calls.h"
 #include "diagnose/refusal.h"
 
 enum { MESSAGE_SIZE = 8192, MOST_DETAILS = 3 };
@@ -74,10 +77,28 @@ static PyObject *watched_ops(PyObject *module, PyObject *unused) {
     return ops;
 }
 
+static PyObject *racy_calls(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    PyObject *rows = PyList_New(0);
+    for (size_t i = 0; rows && i < sb_racy_call_count; i++) {
+        const sb_racy_call *call = &sb_racy_calls[i];
+        const sb_known_op *op = sb_find_traced_op(call->traced, strcmp(call->key, "CPU") != 0);
+        PyObject *row = Py_BuildValue("ssssNNNN", call->ops, call->key, call->traced, call->condition,
+                                      PyBool_FromLong(call->traits & SB_RACES_IN_BACKWARD),
+                                      PyBool_FromLong(call->traits & SB_FLAG_SUFFICES),
+                                      PyBool_FromLong(op && op->handling == SB_OP_SLIPS_THROUGH),
+                                      PyBool_FromLong(sb_run_cures(op)));
+        if (!sb_append_and_release(rows, row))
+            Py_CLEAR(rows);
+    }
+    return rows;
+}
+
 PyMethodDef sb_message_functions[] = {{"note", note, METH_VARARGS, NULL},
                                       {"is_news", is_news, METH_O, NULL},
                                       {"refusal", refusal, METH_VARARGS, NULL},
                                       {"alerted_op", alerted_op, METH_O, NULL},
                                       {"known_op", known_op, METH_O, NULL},
                                       {"watched_ops", watched_ops, METH_NOARGS, NULL},
+                                      {"racy_calls", racy_calls, METH_NOARGS, NULL},
                                       {0}};

@@ -21,11 +21,12 @@ static PyObject *join(PyObject *module, PyObject *arguments) {
     const char *encoded, *script;
     if (!PyArg_ParseTuple(arguments, "yy", &encoded, &script))
         return NULL;
-    if (sb_decode_run(encoded, &inherited) != SB_OK)
+    if (sb_decode_run(encoded, &sb_current_run) != SB_OK)
         return raise_last_error(PyExc_ValueError);
-    has_inherited = true;
-    sb_current_run = inherited;
-    return sb_role_to_python(sb_join_run(&inherited, script));
+    has_inherited = !(sb_current_run.flags & SB_ONLY_OBSERVE);
+    if (has_inherited)
+        inherited = sb_current_run;
+    return sb_role_to_python(sb_join_run(&sb_current_run, script));
 }
 
 static PyObject *begin(PyObject *module, PyObject *arguments) {
@@ -113,6 +114,16 @@ static PyObject *started_with_hash_seed(PyObject *module, PyObject *unused) {
     return PyBool_FromLong(sb_started_with_hash_seed());
 }
 
+static PyObject *only_observes(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return PyBool_FromLong(sb_current_run.flags & SB_ONLY_OBSERVE);
+}
+
+static PyObject *has_derived_hash_seed(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return PyBool_FromLong(sb_is_derived_hash_seed(&sb_current_run, getenv("PYTHONHASHSEED")));
+}
+
 static PyObject *version(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     return PyUnicode_FromString(sb_version());
@@ -124,5 +135,7 @@ PyMethodDef sb_run_functions[] = {{"join", join, METH_VARARGS, NULL},
                                   {"variables", variables, METH_VARARGS, NULL},
                                   {"ledger_descriptors", ledger_descriptors, METH_NOARGS, NULL},
                                   {"started_with_hash_seed", started_with_hash_seed, METH_NOARGS, NULL},
+                                  {"only_observes", only_observes, METH_NOARGS, NULL},
+                                  {"has_derived_hash_seed", has_derived_hash_seed, METH_NOARGS, NULL},
                                   {"version", version, METH_NOARGS, NULL},
                                   {0}};

@@ -1,0 +1,64 @@
+"""The C side of a recording. docs/trace-format.md gives the numbers of flags, kinds and endings."""
+
+from collections.abc import Callable
+from typing import Any
+
+def start(
+    encoded: bytes,
+    current_role: Callable[[], bytes],
+    absolute_path: Callable[[str], str],
+    on_failure: Callable[[str], None],
+    /,
+) -> tuple[bool, int, int | None]:
+    """Returns whether ops are traced, the step to stop at (0 for none), and the byte for fresh memory."""
+
+def begin_process(rank: int, /) -> None: ...
+def settle() -> None:
+    """Waits for the GPU, and writes everything out."""
+
+def end_process(ending: int, /) -> None: ...
+def fill_heap(is_on: bool, /) -> None: ...
+def text(text: str, /) -> int: ...
+def place(file: str, line: int, inner_file: str, inner_line: int, module: str, /) -> int: ...
+def note(
+    kind: str, subject: str, file: str, line: int, value: bytes | None, run_cures: bool, is_risk: bool, /
+) -> None: ...
+def fact(name: str, value: str, /) -> None: ...
+def is_pinned(kind: str, file: str, line: int, /) -> bool: ...
+def clock_start() -> float:
+    """Where a pinned clock starts, in seconds since 1970."""
+
+def earlier_runs() -> tuple[int, int]:
+    """When the check and this run began, in nanoseconds since 1970; zeros outside a check."""
+
+def bind_framework(
+    tensor_type: type,
+    parameter_type: type,
+    export: Callable[[Any], object],
+    parts: Callable[[Any], list[Any] | None],
+    storage: Callable[[Any], object],
+    offset: Callable[[Any], object],
+    stream: Callable[[int], int] | None,
+    threads: Callable[[], int],
+    /,
+) -> None:
+    """`parts` gives the plain tensors that another is made of, or None if it cannot be read."""
+
+def digest(tensors: object, /) -> bytes:
+    """Of tensors in the CPU's memory."""
+
+def begin_op(
+    plan: tuple[int, bytes, dict[str, int], int],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any] | None,
+    place: int,
+    flags: int,
+    /,
+) -> object:
+    """A plan is the op's name, its use of each positional and keyword argument, and a bit for each result
+    that is a workspace. It reads (r), updates (w), overwrites (o), resizes (s) or ignores (-) a tensor.
+    """
+
+def end_op(op: object, result: object, generator: bytes | None = None, /) -> None: ...
+def checkpoint(role: bytes | None, kind: int, step: int, which: str, place: int, tensors: object, /) -> None:
+    """`which` tells it from others of its kind, role and step."""

@@ -1,0 +1,36 @@
+"""Puts PyTorch under a recording."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any
+
+from samebits import _run
+from samebits._patches import Patches
+from samebits.torch.tracing import calls, compiled, facts, generators, models, ops, risks, steps, tensors
+from samebits.tracing import session
+
+
+@functools.cache
+def _hide_from_compiler(rules: Any) -> None:
+    for name in list(sys.modules):
+        if name.startswith(("samebits._", "samebits.tracing.", "samebits.torch.tracing.")):
+            rules.add(name)
+
+
+def install(patches: Patches) -> None:
+    patches.after_import("torch._dynamo.trace_rules", _hide_from_compiler)
+    tensors.install()
+    generators.install(patches)
+    calls.install(patches)
+    # Their finishers run in this order: a last step may be still open.
+    steps.install(patches)
+    models.install(patches)
+    session.finishers.append(facts.record)
+    compiled.install(patches)
+    risks.watch_autotuning(patches)
+    if session.traces_ops:
+        ops.install(patches)
+    elif not _run.is_fixing():
+        risks.watch_racy_ops(patches)

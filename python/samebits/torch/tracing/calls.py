@@ -1,0 +1,106 @@
+"""Calls of modules: which one is running, and what a model gives in evaluation."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+from torch.nn import Module
+
+from samebits import _roles
+from samebits._patches import Patches
+from samebits.torch._compiler import never_compiled, never_compiled_alone
+from samebits.torch.tracing import checkpoints
+
+_MAX_NESTING = 8
+
+
+class _Running(threading.local):
+    def __init__(self) -> None:
+        self.modules: list[Module] = []
+        self.names: dict[int, str] | None = None  # within the outermost of them
+        self.trained: weakref.WeakValueDictionary[int, Module] = weakref.WeakValueDictionary()
+
+
+_running = _Running()
+_evaluations: dict[bytes, tuple[int, int]] = {}  # by role: the last one's step, and its number there
+
+
+def running_module() -> str:
+    """The innermost module's name within the outermost."""
+    if not (modules := _running.modules):
+        return ""
+    if _running.names is None:
+        _running.names = {id(module): name for name, module in modules[0].named_modules()}
+    return _running.names.get(id(modules[-1])) or type(modules[-1]).__name__
+
+
+def take_trained_models() -> list[Module]:
+    """Those that this thread has run in training mode since it last asked."""
+    models = list(_running.trained.values())
+    _running.trained.clear()
+    return models
+
+
+def _tensors_in(value: Any, depth: int = 0) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif depth < _MAX_NESTING:
+        if isinstance(value, Mapping):
+            value = [value[key] for key in sorted(value, key=str)]
+        elif isinstance(value, torch.distributions.Distribution) or dataclasses.is_dataclass(value):
+            value = list(getattr(value, "__dict__", {}).values())
+        for item in value if isinstance(value, (list, tuple)) else ():
+            yield from _tensors_in(item, depth + 1)
+
+
+def is_symbolic() -> bool:
+    native: Any = torch._C
+    return bool(
+        native._get_dispatch_mode(native._TorchDispatchModeKey.FAKE)
+        or native._get_dispatch_mode(native._TorchDispatchModeKey.PROXY)
+        or (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
+    )
+
+
+@never_compiled
+def _after_outermost(model: Module, result: object) -> None:
+    _running.names = None
+    if model.training:
+        _running.trained[id(model)] = model
+    is_training = model.training and torch.is_grad_enabled()
+    if is_training or next(Module.parameters(model), None) is None or is_symbolic():
+        return
+    if outputs := list(_tensors_in(result)):
+        role, step = _roles.current().identity, checkpoints.steps_done()
+        last_step, last_number = _evaluations.get(role, (-1, 0))
+        number = last_number + 1 if last_step == step else 0
+        _evaluations[role] = (step, number)
+        checkpoints.record(checkpoints.OUTPUTS, step, str(number or ""), outputs)
+
+
+def install(patches: Patches) -> None:
+    # A hook on each module would turn off the fast path of transformers, and a global one makes
+    # torch.compile warn.
+    stock = Module.__call__
+    is_compiling = torch.compiler.is_dynamo_compiling
+
+    @never_compiled_alone
+    def call(self: Module, /, *args: Any, **kwargs: Any) -> Any:
+        if is_compiling():
+            return stock(self, *args, **kwargs)
+        modules = _running.modules
+        modules.append(self)
+        try:
+            result = stock(self, *args, **kwargs)
+        finally:
+            modules.pop()
+        if not modules:
+            _after_outermost(self, result)
+        return result
+
+    patches.replace(Module, "__call__", call)

@@ -1,0 +1,52 @@
+"""What a process ran on, so that traces from two machines can be told apart."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+from collections.abc import Iterator
+
+import torch
+
+from samebits import _trace
+
+# Only these: any other variable may hold a secret.
+_VARIABLES = ("ATEN_CPU_CAPABILITY", "MKL_CBWR", "MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA")
+_GPU_VARIABLES = ("CUBLAS_WORKSPACE_CONFIG", "NVIDIA_TF32_OVERRIDE")
+
+_recorded_by: int | None = None
+
+
+def _processor() -> str:
+    try:
+        with open("/proc/cpuinfo", errors="replace") as lines:
+            names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+            return next(names, platform.machine())
+    except OSError:
+        return platform.machine()
+
+
+def _facts() -> Iterator[tuple[str, object]]:
+    yield "threads", torch.get_num_threads()
+    yield "PyTorch", torch.__version__
+    yield "Python", platform.python_version()
+    yield "NumPy", getattr(sys.modules.get("numpy"), "__version__", "")
+    yield "processor", _processor()
+    yield "vector instructions", torch.backends.cpu.get_cpu_capability()
+    yield "deterministic mode", "on" if torch.are_deterministic_algorithms_enabled() else "off"
+    uses_gpu = torch.cuda.is_initialized()
+    yield "GPU", torch.cuda.get_device_name() if uses_gpu else "none"
+    if uses_gpu:
+        yield "cuDNN", torch.backends.cudnn.version()
+    for name in _VARIABLES + (_GPU_VARIABLES if uses_gpu else ()):
+        yield name, os.environ.get(name, "unset")
+
+
+def record() -> None:
+    """Once in a process, and not before it has begun to compute: scripts change these settings."""
+    global _recorded_by
+    if _recorded_by != os.getpid():
+        _recorded_by = os.getpid()
+        for name, value in _facts():
+            _trace.fact(name, str(value))

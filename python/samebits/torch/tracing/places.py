@@ -1,0 +1,130 @@
+"""Where an op comes from: the user's line and module or, in a backward pass, those of its forward op."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+import threading
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import torch
+
+from samebits import _frames, _trace
+from samebits.torch.tracing import calls
+
+BACKWARD, ALLOCATES, IMPORTS, CUSTOM, COMPILED = 1, 2, 4, 8, 16
+
+# The user's file and line, those of the library between that and PyTorch, and the module.
+Site = tuple[str, int, str, int, str]
+_NOWHERE: Site = ("", 0, "", 0, "")
+
+_USER, _LIBRARY, _NEITHER, _FUNCTION, _ENGINE = range(1, 6)
+_kinds = {torch.autograd.function.__file__: _FUNCTION, torch.autograd.graph.__file__: _ENGINE}
+
+_NODES_REMEMBERED = 1 << 18
+# By sequence number. A GPU's backward thread counts its own, for the nodes that checkpointing makes there.
+_made_in_forward: dict[int, Site] = {}
+_made_in_backward: dict[int, Site] = {}
+_backward_calls: list[Site] = []
+
+_native: Any = torch._C
+_current_node = _native._current_autograd_node
+_next_node_number = _native._autograd._get_sequence_nr
+
+
+class _Thread(threading.local):
+    next_node_number = 0
+
+
+_thread = _Thread()
+
+number_of = functools.cache(lambda site: _trace.place(*site))
+
+
+def _kind_of(frame: FrameType) -> int:
+    file = frame.f_code.co_filename
+    if file.startswith("<"):  # generated code, unless it is `python -c`
+        return _USER if _frames.module_of(frame) == "__main__" and file in ("<string>", "<stdin>") else _NEITHER
+    is_library = _frames.is_installed(frame) and _frames.package_of(frame) not in ("torch", "samebits")
+    _kinds[file] = _USER if _frames.is_users(frame) else _LIBRARY if is_library else _NEITHER
+    return _kinds[file]
+
+
+def _walk(frame: FrameType | None, ends_at_engine: bool = False) -> Site:
+    inner_file, inner_line = "", 0
+    while frame is not None:
+        file = frame.f_code.co_filename
+        kind = _kinds.get(file) or _kind_of(frame)
+        if kind == _USER:
+            return file, frame.f_lineno, inner_file, inner_line, calls.running_module()
+        if kind == _LIBRARY and not inner_file:
+            inner_file, inner_line = file, frame.f_lineno
+        elif kind == _ENGINE and ends_at_engine:
+            break
+        frame = frame.f_back
+    return (inner_file, inner_line, "", 0, calls.running_module()) if inner_file else _NOWHERE
+
+
+def _call_of_function(frame: FrameType | None) -> Site | None:
+    """Of the autograd Function whose forward method is running, if it is not one of PyTorch's."""
+    inside = None
+    while frame is not None:
+        if _kinds.get(frame.f_code.co_filename) == _FUNCTION and frame.f_code.co_name == "apply":
+            return _walk(frame) if inside and _frames.package_of(inside) != "torch" else None
+        inside, frame = frame, frame.f_back
+    return None
+
+
+def _through(outer: Site, inner: Site) -> Site:
+    return (*outer[:2], *inner[:2], outer[4]) if inner[:2] != outer[:2] else outer
+
+
+def _forward_site(node: Any) -> Site:
+    number = node._sequence_nr() % _NODES_REMEMBERED
+    first, second = _made_in_forward, _made_in_backward
+    if len(_backward_calls) > 1:
+        first, second = second, first
+    is_leaf = node._sequence_nr() >> 63
+    site = None if is_leaf else first.get(number) or second.get(number)
+    return site or (_backward_calls[-1] if _backward_calls else _NOWHERE)
+
+
+def _locate_in_backward(node: Any, frame: FrameType) -> tuple[Site, int]:
+    own = _walk(frame, ends_at_engine=True)
+    function = getattr(node, "_forward_cls", None)
+    if function and function.__module__.partition(".")[0] not in ("torch", "samebits"):
+        return _through(_forward_site(node), own), BACKWARD | CUSTOM
+    # A hook, or a forward pass that checkpointing repeats, has a line of its own.
+    return (_forward_site(node), BACKWARD) if own is _NOWHERE else (own, 0)
+
+
+def has_new_node() -> bool:
+    return bool(_next_node_number() != _thread.next_node_number)
+
+
+def locate(imports: bool = False) -> tuple[Site, int]:
+    """For the op that the caller's caller is dispatching: its site, and its flags."""
+    frame, node = sys._getframe(1), _current_node()
+    site, flags = (_walk(frame), 0) if node is None else _locate_in_backward(node, frame)
+    is_first_of_node = has_new_node()
+    # Forward-mode differentiation is off within a Function's forward method, and hardly anywhere else.
+    in_function = (is_first_of_node or imports) and not _native._is_fwd_grad_enabled()
+    call = _call_of_function(frame) if in_function and node is None else None
+    if is_first_of_node:
+        _thread.next_node_number = _next_node_number()
+        sites = _made_in_forward if node is None else _made_in_backward
+        sites[(_thread.next_node_number - 1) % _NODES_REMEMBERED] = call or site
+    return (_through(call, site), CUSTOM) if call and imports else (site, flags)
+
+
+@contextlib.contextmanager
+def backward_pass() -> Iterator[None]:
+    site = _walk(sys._getframe())
+    _backward_calls.append(site)
+    try:
+        yield
+    finally:
+        _backward_calls.remove(site)

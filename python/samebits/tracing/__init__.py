@@ -1,0 +1,1 @@
+"""Records a process for `samebits check` and `samebits record`."""

@@ -1,0 +1,131 @@
+"""Starts and ends this process's recording."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import sys
+import time
+
+from samebits import _launch, _notes, _roles, _run, _tasks, _trace
+from samebits._patches import Patches
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_FINISHED, _STOPPED, _CRASHED = 1, 2, 3
+_CANNOT_WRITE = 74  # EX_IOERR
+# Filling the heap costs time, and memory that is read too early nearly always is so from the start.
+_STEPS_WITH_FILL = 20
+_SECONDS_FOR_OTHER_RANKS = 600
+
+traces_ops = False
+fill: int | None = None
+_step_limit = 0
+_has_ended = False
+
+# Each is called once, before the trace ends.
+finishers: list[Callable[[], None]] = []
+
+_exit = os._exit
+
+
+@functools.cache
+def _absolute_path(file: str) -> str:
+    return file if not file or file.startswith("<") else os.path.abspath(file)
+
+
+def _report_failure(message: str) -> None:
+    _notes.write(f"samebits: {message}")
+    # A check has no use for the rest of the run. A recorded training may be one that matters.
+    if _trace.earlier_runs() != (0, 0):
+        _exit(_CANNOT_WRITE)
+
+
+def _begin_process() -> None:
+    global _has_ended
+    _has_ended = False
+    rank = os.environ.get("RANK", "")
+    _trace.begin_process(int(rank) if rank.isdecimal() and len(rank) < 10 else -1)
+
+
+def _end(ending: int) -> None:
+    global _has_ended
+    if _has_ended:
+        return
+    _has_ended = True
+    try:
+        for finish in finishers:
+            finish()
+    except BaseException:
+        ending = _CRASHED
+        raise
+    finally:
+        _trace.end_process(ending)
+
+
+def _exit_at_once(status: int) -> None:
+    try:
+        _end(_CRASHED if status else _FINISHED)
+    finally:
+        _exit(status)
+
+
+def _run_task(stock: Callable[..., Any], task: Any, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return stock(task, *args, **kwargs)
+    finally:
+        # A pool kills its workers when it closes.
+        if task.sender != os.getpid():
+            _trace.settle()
+
+
+def has_reached_limit(step: int) -> bool:
+    return 0 < _step_limit <= step
+
+
+def after_step(step: int) -> None:
+    if step == _STEPS_WITH_FILL:
+        _trace.fill_heap(False)
+    if has_reached_limit(step):
+        _end(_STOPPED)
+        for stream in (sys.stdout, sys.stderr):
+            if stream is not None and not getattr(stream, "closed", False):
+                stream.flush()
+        # The check kills the whole command, so that no handler saves and no shell script goes on.
+        time.sleep(_SECONDS_FOR_OTHER_RANKS)
+        _exit(0)
+
+
+def start(encoded: bytes) -> None:
+    global traces_ops, _step_limit, fill
+    from samebits.tracing import sources
+
+    try:
+        traces_ops, _step_limit, fill = _trace.start(
+            encoded, lambda: _roles.current().identity, _absolute_path, _report_failure
+        )
+    except ValueError as error:
+        _notes.say_once(f"{error}; this process is not recorded")
+        return
+    _begin_process()
+    _trace.fill_heap(True)
+    if _launch.only_observes():
+        # The hash seed is ours, and a script that looks for one of its own must find none.
+        _hide_hash_seed()
+    patches = Patches()
+    os.register_at_fork(after_in_child=_begin_process)
+    atexit.register(lambda: _end(_CRASHED if hasattr(sys, "last_value") else _FINISHED))
+    patches.replace(os, "_exit", _exit_at_once)
+    patches.wrap(_tasks._Task, "__call__", _run_task)
+    sources.install(patches)
+    patches.after_import("torch", functools.partial(_run.adapt_torch, "samebits.torch.tracing.adapter", patches))
+
+
+def _hide_hash_seed() -> None:
+    variables: Any = os.environb
+    if _launch.has_derived_hash_seed():
+        variables._data.pop(b"PYTHONHASHSEED", None)
