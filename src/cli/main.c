@@ -10,6 +10,7 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"run", "run a command so that it gives the same bits every time", sb_run_command},
+    {"explain", "say what a cause or a racy op is, and what to do about it", sb_explain_command},
     {"doctor", "show versions and back ends, and test every kernel", sb_doctor_command},
 };
 

@@ -43,9 +43,7 @@ typedef struct {
 } span;
 
 /* Small where it can be, since a launch copies all of it. */
-template <int capacity> struct spans {
-    span at[capacity];
-};
+template <int capacity> struct spans { span at[capacity]; };
 
 SB_DEVICE sb_bits128 load_unaligned(span tensor, int64_t block) {
     const char *from = tensor.data + block * SB_DIGEST_BLOCK_BYTES;

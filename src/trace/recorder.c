@@ -86,7 +86,8 @@ static uint32_t description_of(sb_recorder *recorder, const sb_tensor *tensor) {
     return number;
 }
 
-sb_draft_value *sb_add_value(sb_recorder *recorder, sb_draft *draft, const sb_tensor *tensor, unsigned flags) {
+sb_draft_value *sb_add_value(sb_recorder *recorder, sb_draft *draft, const sb_tensor *tensor,
+                             unsigned flags) {
     if (!succeeds(recorder, SB_RESERVE(draft->values, 1)))
         return NULL;
     sb_draft_value *value = &draft->values.items[draft->values.count++];

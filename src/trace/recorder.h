@@ -1,5 +1,5 @@
-/* Records one process, whatever its framework. One thread at a time may use a recorder, but several drafts may
- * be open at once. A failure ends the recording and not the training: `failure` then says why. */
+/* Records one process, whatever its framework. One thread at a time may use a recorder, but several drafts
+ * may be open at once. A failure ends the recording and not the training: `failure` then says why. */
 #ifndef SB_TRACE_RECORDER_H
 #define SB_TRACE_RECORDER_H
 

@@ -22,7 +22,8 @@ void sb_add_pin(sb_pins *pins, uint64_t key) {
         pins->keys[pins->count++] = key;
 }
 
-/* The variable holds these numbers and then the pins, in hexadecimal and each with a colon; then the folder. */
+/* The variable holds these numbers and then the pins, in hexadecimal and each with a colon; then the folder.
+ */
 enum { VERSION, LEVEL, STEPS, FILL, CHECK_START, RUN_START, CLOCK_START, PIN_COUNT, FIELDS };
 
 sb_status sb_export_tracing(const sb_tracing *tracing) {
@@ -33,8 +34,9 @@ sb_status sb_export_tracing(const sb_tracing *tracing) {
     for (size_t i = 0; i < FIELDS + tracing->pins.count; i++)
         end += sprintf(end, "%" PRIx64 ":", i < FIELDS ? fields[i] : tracing->pins.keys[i - FIELDS]);
     snprintf(end, PATH_MAX, "%s", tracing->folder);
-    return setenv(SB_TRACE_VARIABLE, text, 1) == 0 ? SB_OK
-                                                   : sb_fail(SB_OUT_OF_MEMORY, "cannot set " SB_TRACE_VARIABLE);
+    return setenv(SB_TRACE_VARIABLE, text, 1) == 0
+               ? SB_OK
+               : sb_fail(SB_OUT_OF_MEMORY, "cannot set " SB_TRACE_VARIABLE);
 }
 
 static bool read_numbers(const char **text, uint64_t *numbers, size_t count) {
@@ -53,7 +55,8 @@ sb_status sb_decode_tracing(const char *text, sb_tracing *tracing) {
     if (!read_numbers(&text, fields, FIELDS) || fields[VERSION] != SB_TRACE_VERSION ||
         fields[PIN_COUNT] > SB_MAX_PINS || !read_numbers(&text, tracing->pins.keys, fields[PIN_COUNT]) ||
         *text != '/' || strlen(text) >= PATH_MAX)
-        return sb_fail(SB_INVALID, SB_TRACE_VARIABLE " is damaged, or was set by another version of samebits");
+        return sb_fail(SB_INVALID,
+                       SB_TRACE_VARIABLE " is damaged, or was set by another version of samebits");
     tracing->level = fields[LEVEL] == SB_LEVEL_OP ? SB_LEVEL_OP : SB_LEVEL_STEP;
     tracing->steps = (uint32_t)fields[STEPS];
     tracing->fill = (uint32_t)fields[FILL];

@@ -65,7 +65,8 @@ sb_status sb_digest_on_cpu(const sb_digest_problem *problem, int threads, sb_bit
 }
 
 uint64_t sb_description_key(const sb_tensor *tensor) {
-    return sb_mix(shape_key(tensor), tensor->device.type == SB_DEVICE_CUDA ? 1u + (unsigned)tensor->device.id : 0);
+    return sb_mix(shape_key(tensor),
+                  tensor->device.type == SB_DEVICE_CUDA ? 1u + (unsigned)tensor->device.id : 0);
 }
 
 void sb_describe_tensor(const sb_tensor *tensor, char *text, size_t capacity) {
@@ -82,8 +83,8 @@ void sb_describe_tensor(const sb_tensor *tensor, char *text, size_t capacity) {
         snprintf(type, sizeof type, "%s%d", family ? family : "float", dtype.bits);
     size_t length = (size_t)snprintf(text, capacity, "%s, %s[", device, type);
     for (int dim = 0; dim < tensor->ndim && length < capacity; dim++)
-        length +=
-            (size_t)snprintf(text + length, capacity - length, "%s%" PRId64, dim ? ", " : "", tensor->shape[dim]);
+        length += (size_t)snprintf(text + length, capacity - length, "%s%" PRId64, dim ? ", " : "",
+                                   tensor->shape[dim]);
     if (length < capacity)
         snprintf(text + length, capacity - length, "]");
 }
@@ -93,7 +94,8 @@ sb_bits128 sb_digest_of_bytes(const void *bytes, size_t count) {
     sb_digest_absorb(&digest, (sb_bits128){{(uint32_t)count, (uint32_t)(count >> 32), 0, 0}}, UINT64_MAX);
     for (size_t start = 0; start < count; start += sizeof digest) {
         sb_bits128 block = {{0}};
-        memcpy(&block, (const char *)bytes + start, count - start < sizeof block ? count - start : sizeof block);
+        memcpy(&block, (const char *)bytes + start,
+               count - start < sizeof block ? count - start : sizeof block);
         sb_digest_absorb(&digest, block, start / sizeof block);
     }
     return digest;

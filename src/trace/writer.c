@@ -130,7 +130,8 @@ uint32_t sb_write_place(sb_writer *writer, sb_place_record place) {
     uint64_t hash = sb_mix(sb_mix(SB_RECORD_PLACE, place.module), (uint64_t)place.file << 32 | place.line);
     hash = sb_mix(hash, (uint64_t)place.inner_file << 32 | place.inner_line);
     uint32_t number = (uint32_t)sb_look_up(&writer->numbers, hash);
-    return number ? number : define(writer, SB_RECORD_PLACE, hash, &place, sizeof place, &writer->place_count);
+    return number ? number
+                  : define(writer, SB_RECORD_PLACE, hash, &place, sizeof place, &writer->place_count);
 }
 
 void sb_write_fact(sb_writer *writer, const char *name, const char *value) {

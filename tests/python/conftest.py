@@ -10,7 +10,17 @@ from pathlib import Path
 import pytest
 
 # Variables of the machine that runs the tests, which would change what a run does.
-AMBIENT = ("SAMEBITS_RUN", "SAMEBITS_SEED", "PYTHONHASHSEED", "CUBLAS_", "OMP_", "MKL_", "SLURM_", "RANK")
+AMBIENT = (
+    "SAMEBITS_RUN",
+    "SAMEBITS_SEED",
+    "SAMEBITS_TRACE",
+    "PYTHONHASHSEED",
+    "CUBLAS_",
+    "OMP_",
+    "MKL_",
+    "SLURM_",
+    "RANK",
+)
 
 
 @pytest.fixture(scope="session")

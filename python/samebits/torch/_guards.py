@@ -9,7 +9,8 @@ import torch
 from samebits import _launch
 from samebits._patches import Patches
 from samebits.torch import _alerts
-from samebits.torch.kernels._overrides import Overrides, never_compiled
+from samebits.torch._compiler import never_compiled
+from samebits.torch.kernels._overrides import Overrides
 
 
 def _is_racy_call(key: str, args: tuple[Any, ...]) -> bool:

@@ -17,7 +17,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from samebits import _kernels
 from samebits._patches import Patches
-from samebits.torch.kernels._overrides import never_compiled
+from samebits.torch._compiler import never_compiled
 
 
 class BadIndexError(IndexError, RuntimeError):

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import torch
 from torch.autograd import forward_ad
 
+from samebits.torch._compiler import never_compiled
 from samebits.torch.kernels._launcher import FLOATS, INDEX_DROP, INDEX_ERROR, launch
-from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, is_refusal, never_compiled, require
+from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, is_refusal, require
 
 # sb_loss_reduction, which are aten's numbers too.
 _NONE, _MEAN = 0, 1

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from samebits import _kernels
-from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, never_compiled
+from samebits.torch._compiler import never_compiled
+from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides
 
 
 def _with_stock_errors(ours: Any, stock: Any) -> Callable[..., Any]:

@@ -65,7 +65,9 @@ def _pinned(generators: list[torch.Generator], at: notebook.Place) -> Iterator[N
                     generator.set_state(state)
 
 
-def draw(run: Callable[[], Any], generators: list[torch.Generator], at: notebook.Place) -> tuple[Any, bytes | None]:
+def draw(
+    run: Callable[[], Any], generators: list[torch.Generator], at: notebook.Place
+) -> tuple[Any, bytes | None]:
     """Runs an op that may draw from these. If it does, also returns the state that it found."""
     if notebook.is_pinned("shared-draw", at) or (
         notebook.is_pinned("unseeded-draw", at) and any(map(_is_unseeded, generators))

@@ -36,7 +36,9 @@ def _meet(module: Module, *registered: object) -> None:
     if id(module) not in _known and not (registered and registered[-1] is None):
         role, kind = _roles.current().identity, type(module).__name__
         number = next(_counters.setdefault((role, kind), itertools.count()))
-        _known[id(module)] = _Known(weakref.ref(module), role, f"{kind} {number}", checkpoints.steps_in_process)
+        _known[id(module)] = _Known(
+            weakref.ref(module), role, f"{kind} {number}", checkpoints.steps_in_process
+        )
 
 
 def _own_tensors(module: Module) -> list[object]:

@@ -40,9 +40,7 @@ def _fill(result: object) -> None:
         result.untyped_storage().fill_(session.fill)
 
 
-def record(
-    plan: plans.Plan, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
+def record(plan: plans.Plan, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     site, flags = places.locate(plan.flags == places.IMPORTS)
     outside_writes.look()
     op = _trace.begin_op(plan.recipe, args, kwargs, places.number_of(site), flags | plan.flags)

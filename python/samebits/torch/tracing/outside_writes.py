@@ -60,7 +60,9 @@ def after_op(at: notebook.Place, result: Any) -> None:
         for tensor in result if isinstance(result, (tuple, list)) else [result]:
             for part in (tensors.plain_parts(tensor) or ()) if isinstance(tensor, torch.Tensor) else ():
                 with tensors.unobserved():
-                    _watched.append(_Watched(part.new_empty(0, dtype=torch.uint8).set_(part.untyped_storage())))
+                    _watched.append(
+                        _Watched(part.new_empty(0, dtype=torch.uint8).set_(part.untyped_storage()))
+                    )
         _running_line = at
         sys.settrace(_follow)
         for frame in filter(_frames.is_users, _frames.callers()):

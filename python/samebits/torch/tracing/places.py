@@ -47,7 +47,9 @@ number_of = functools.cache(lambda site: _trace.place(*site))
 def _kind_of(frame: FrameType) -> int:
     file = frame.f_code.co_filename
     if file.startswith("<"):  # generated code, unless it is `python -c`
-        return _USER if _frames.module_of(frame) == "__main__" and file in ("<string>", "<stdin>") else _NEITHER
+        return (
+            _USER if _frames.module_of(frame) == "__main__" and file in ("<string>", "<stdin>") else _NEITHER
+        )
     is_library = _frames.is_installed(frame) and _frames.package_of(frame) not in ("torch", "samebits")
     _kinds[file] = _USER if _frames.is_users(frame) else _LIBRARY if is_library else _NEITHER
     return _kinds[file]

@@ -16,7 +16,7 @@ from torch.autograd.function import BackwardCFunction
 
 from samebits import _frames, _launch
 from samebits._patches import Patches
-from samebits.torch.kernels._overrides import never_compiled
+from samebits.torch._compiler import never_compiled
 from samebits.torch.tracing import race_conditions
 from samebits.tracing import notebook
 
@@ -71,7 +71,9 @@ class _Watcher:
         place = notebook.here()
         if place[0] and place not in self._noted and self._can_race(result, *args):
             self._noted.add(place)
-            notebook.note("racy-op", self._call.traced, place, b"", run_cures=self._call.run_cures, is_risk=True)
+            notebook.note(
+                "racy-op", self._call.traced, place, b"", run_cures=self._call.run_cures, is_risk=True
+            )
 
 
 def _passing_through(stock: Any, watchers: list[_Watcher]) -> Callable[..., Any]:
@@ -90,7 +92,9 @@ def _has_kernel(op: str, key: str) -> bool:
     return bool(_native._dispatch_has_kernel(op) and _native._dispatch_has_kernel_for_dispatch_key(op, key))
 
 
-def _override(patches: Patches, namespace: str, watched: dict[tuple[str, str], list[_Watcher]], *_: Any) -> None:
+def _override(
+    patches: Patches, namespace: str, watched: dict[tuple[str, str], list[_Watcher]], *_: Any
+) -> None:
     library = torch.library.Library(namespace, "IMPL")
     patches.on_undo(library._destroy)
     with warnings.catch_warnings():

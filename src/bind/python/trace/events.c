@@ -25,7 +25,8 @@ typedef struct {
 } event;
 
 static bool is_vouched_for(const event *op, const sb_draft_value *value, const sb_origin *origin) {
-    if (op->is_checkpoint || value->problem.bytes < LARGE_BYTES || !origin->producer.op || origin->is_unfilled ||
+    if (op->is_checkpoint || value->problem.bytes < LARGE_BYTES || !origin->producer.op ||
+        origin->is_unfilled ||
         sb_has_pin(&sb_own_recorder.settings.pins, sb_pin_key(SB_PIN_EVERY_INPUT, "", 0)))
         return false;
     return origin->read_in_step == sb_own_recorder.step_count + 1 || op->draft->event.flags == SB_OP_BACKWARD;
@@ -76,7 +77,8 @@ static bool is_written_already(const event *op, const PyObject *holder) {
 static bool add_written(event *op, sb_found_tensor found, PyObject *holder, bool is_partial) {
     sb_origin before = *sb_origin_in(holder);
     bool allocates = op->draft->event.flags & SB_OP_ALLOCATES;
-    sb_draft_value *value = is_partial ? sb_add_value(&sb_own_recorder, op->draft, NULL, SB_VALUE_REST) : NULL;
+    sb_draft_value *value =
+        is_partial ? sb_add_value(&sb_own_recorder, op->draft, NULL, SB_VALUE_REST) : NULL;
     if (value)
         value->producer = before.producer;
     bool may_hold_garbage = allocates || (before.is_unfilled && op->use == UPDATES);

@@ -25,7 +25,7 @@ static int encode(PyObject *text, void *bytes) {
 
 /* For "O&": a str into its number in the trace. */
 static int text_number(PyObject *text, void *number) {
-    PyObject *bytes;
+    PyObject *bytes = NULL;
     if (!encode(text, (void *)&bytes))
         return 0;
     *(uint32_t *)number = sb_write_text(&sb_own_recorder.writer, PyBytes_AsString(bytes));
@@ -158,7 +158,7 @@ static PyObject *fact(PyObject *module, PyObject *arguments) {
 static PyObject *is_pinned(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *kind;
-    PyObject *file, *bytes;
+    PyObject *file, *bytes = NULL;
     unsigned line;
     if (!sb_own_recorder.settings.pins.count)
         Py_RETURN_FALSE;

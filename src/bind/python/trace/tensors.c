@@ -92,7 +92,8 @@ static bool visit(PyObject *value, sb_visitor *visitor, int depth) {
         hash_other(value, &visitor->others);
         return true;
     }
-    for (Py_ssize_t i = 0; depth < MAX_NESTING && i < (is_list ? PyList_Size(value) : PyTuple_Size(value)); i++) {
+    for (Py_ssize_t i = 0; depth < MAX_NESTING && i < (is_list ? PyList_Size(value) : PyTuple_Size(value));
+         i++) {
         PyObject *item = Py_NewRef(is_list ? PyList_GetItem(value, i) : PyTuple_GetItem(value, i));
         bool visited = visit(item, visitor, depth + 1);
         Py_DECREF(item);
@@ -174,8 +175,8 @@ typedef struct {
 static bool extend_chain(sb_visitor *visitor, sb_found_tensor found) {
     sb_digest_problem problem;
     sb_bits128 next = {{0}};
-    if (!found.tensor || found.tensor->device.type == SB_DEVICE_CUDA || !sb_plan_digest(found.tensor, &problem) ||
-        sb_digest_on_cpu(&problem, 1, &next) != SB_OK) {
+    if (!found.tensor || found.tensor->device.type == SB_DEVICE_CUDA ||
+        !sb_plan_digest(found.tensor, &problem) || sb_digest_on_cpu(&problem, 1, &next) != SB_OK) {
         PyErr_SetString(PyExc_ValueError, "not a tensor in the CPU's memory");
         return false;
     }
