@@ -124,6 +124,7 @@ static inline void in_own_process(void (*test)(void)) {
     if (child == 0) {
         checks_failed = 0;
         test();
+        fflush(NULL);
         _exit(checks_failed != 0);
     }
     int status;

@@ -10,6 +10,7 @@
 #include <sys/time.h>
 
 #include "launch/files/intercept.h"
+#include "launch/files/journal.h"
 #include "supervising.h"
 
 #define PROTECTED \
@@ -109,7 +110,10 @@ static void test_every_harm_is_undone(void) {
 /* Saving by hard link and moving by rename do not reach another file system. */
 static void test_state_on_another_file_system(void) {
     char state[] = "/dev/shm/samebits-test-XXXXXX";
-    REQUIRE(mkdtemp(state));
+    if (!mkdtemp(state)) {
+        printf("skipped: cannot write to /dev/shm\n");
+        return;
+    }
     setenv("XDG_STATE_HOME", state, 1);
     setenv("APART", state, 1);
     test_every_harm_is_undone();
@@ -130,13 +134,43 @@ static void test_what_is_said_and_what_stays(void) {
     CHECK_THAT(strcmp(run.changes.names, "put back best.pt; moved log.txt, out/") == 0, "%s",
                run.changes.names);
     CHECK(run.changes.restored == 1 && run.changes.moved == 2 && run.changes.left == 0);
-    CHECK_SHELL(
-        "ls data/cache/x __pycache__/m.pyc ../outside/new $RUN/trace $RUN/files/out/deep/a > /dev/null");
+    CHECK_SHELL("cat data/cache/x __pycache__/m.pyc ../outside/new $RUN/trace $RUN/files/out/deep/a");
 
     trial many = PROTECTED;
     run_trial(&many, "touch $(seq 100 399)");
     CHECK_THAT(strcmp(many.changes.names, "moved 100, 101, 102, 103 and 296 more") == 0, "%s",
                many.changes.names);
+}
+
+static void test_compile_caches_stay(void) {
+    REQUIRE(
+        shell("mkdir triton-cache tmp ../outside/torchinductor_notes\n"
+              "echo old | tee triton-cache/index ../outside/best.pt > ../outside/torchinductor_notes/mine"));
+    setenv("TRITON_CACHE_DIR", "triton-cache", 1);
+    setenv("TORCH_EXTENSIONS_DIR", "../outside", 1);
+    setenv("TMP", "tmp", 1);
+    setenv("LOGNAME", "ada", 1);
+    trial run = PROTECTED;
+    run_trial(&run, "set -e; mkdir tmp/torchinductor_ada\n"
+                    "echo new | tee triton-cache/index triton-cache/kernel tmp/torchinductor_ada/graph\n"
+                    "echo new | tee ../outside/best.pt ../outside/torchinductor_notes/mine");
+    CHECK_SUCCEEDED(&run);
+    CHECK_SHELL("test $(cat triton-cache/* tmp/torchinductor_ada/graph | grep -c new) = 3");
+    CHECK_SHELL("grep -q old ../outside/best.pt && grep -q old ../outside/torchinductor_notes/mine");
+}
+
+static void test_holes_stay_holes(void) {
+    struct stat before, after;
+    REQUIRE(shell("echo head > data; truncate -s 20M data; seq 30000 >> data; truncate -s 40M data\n"
+                  "cp data ../expected") &&
+            stat("data", &before) == 0);
+    trial run = PROTECTED, idle = PROTECTED;
+    run_trial(&run, "echo new | dd of=data bs=1M seek=30 conv=notrunc");
+    CHECK(succeeded(&run) && run.changes.restored == 1);
+    CHECK_SHELL("cmp data ../expected && grep -q new $RUN/files/data");
+    CHECK(stat("data", &after) == 0 && after.st_blocks < before.st_blocks + 2048);
+    run_trial(&idle, ": >> data");
+    CHECK(succeeded(&idle) && idle.changes.restored == 0);
 }
 
 static void test_other_programs_files_are_left_alone(void) {
@@ -147,7 +181,8 @@ static void test_other_programs_files_are_left_alone(void) {
     REQUIRE(shell("echo edit > tool; echo note > note; echo note > out/theirs; rm last.pt"));
     end_trial(&run);
     CHECK_SUCCEEDED(&run);
-    CHECK_SHELL("grep -q edit tool && test -e note && test $(ls out) = theirs && grep -q best best.pt");
+    CHECK_SHELL(
+        "grep -q edit tool && test -e note && test $(echo out/*) = out/theirs && grep -q best best.pt");
     CHECK_SHELL("test ! -e last.pt && grep -q last $RUN/originals/last.pt");
     CHECK(run.changes.left == 1 && strstr(run.changes.names, "did not put back last.pt"));
 }
@@ -274,7 +309,7 @@ static void test_next_start_recovers(void) {
     CHECK_THAT(strstr(heard, "put back best.pt"), "%s", heard);
     CHECK_SHELL("grep -q new $RUN/files/best.pt && test ! -e $RUN/undo");
     recover();
-    CHECK(!strstr(heard, getenv("SCENE")));
+    CHECK_THAT(!strstr(heard, "samebits-test-"), "%s", heard);
 }
 
 static void test_later_work_is_not_overwritten(void) {
@@ -295,10 +330,28 @@ static void test_recovery_waits_for_a_missing_folder(void) {
     recover();
     CHECK_THAT(strstr(heard, "cannot put back"), "%s", heard);
     recover();
-    CHECK(!strstr(heard, getenv("SCENE")));
+    CHECK_THAT(!strstr(heard, "samebits-test-"), "%s", heard);
     REQUIRE(shell("mv $SCENE/unmounted $SCENE/work"));
     recover();
     CHECK_SHELL("grep -q best best.pt && test ! -e out");
+}
+
+static void test_recovery_leaves_another_folder_alone(void) {
+    furnish();
+    kill_check_and_keeper(TRAINING THEN_WAITS);
+    struct stat first, second;
+    REQUIRE(stat(".", &first) == 0 && shell("mv $SCENE/work $SCENE/first; mkdir $SCENE/work") &&
+            stat("../work", &second) == 0);
+    sb_entry folder = {.path = "../work", .was = {.inode = first.st_ino, .mode = S_IFDIR}};
+    if (!sb_is_another_file(&folder, &second)) {
+        printf("skipped: this file system may renumber its inodes\n");
+        return;
+    }
+    recover();
+    CHECK_THAT(strstr(heard, "another folder has this name now"), "%s", heard);
+    CHECK_SHELL("rmdir $SCENE/work && mv $SCENE/first $SCENE/work");
+    recover();
+    CHECK_SHELL("grep -q best best.pt && grep -q last last.pt");
 }
 
 static void test_recovery_survives_being_killed(void) {
@@ -396,10 +449,14 @@ static void test_with(const char *name) {
                                           test_check_restores_for_a_killed_keeper,
                                           test_next_start_recovers,
                                           test_two_checks_at_once};
-    static void (*const tests_when_tracing[])(void) = {
-        test_state_on_another_file_system, test_later_work_is_not_overwritten,
-        test_recovery_waits_for_a_missing_folder, test_recovery_survives_being_killed,
-        test_tracing_is_invisible_to_signals};
+    static void (*const tests_when_tracing[])(void) = {test_state_on_another_file_system,
+                                                       test_later_work_is_not_overwritten,
+                                                       test_recovery_waits_for_a_missing_folder,
+                                                       test_recovery_survives_being_killed,
+                                                       test_recovery_leaves_another_folder_alone,
+                                                       test_compile_caches_stay,
+                                                       test_holes_stay_holes,
+                                                       test_tracing_is_invisible_to_signals};
     setenv(SB_MECHANISM_VARIABLE, name, 1);
     sb_mechanism mechanism;
     if (sb_choose_mechanism(&mechanism) != SB_OK) {

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "launch/files/lifeline.h"
 #include "launch/files/paths.h"
 
 #define CLONE_FILE _IOW(0x94, 9, int) /* FICLONE, whose header clashes with some C libraries' */
@@ -22,28 +23,63 @@ static void close_quietly(int file) {
     errno = error;
 }
 
-static ssize_t copy_through_buffer(int from, int to) {
+static bool is_sparse(const struct stat *file) {
+    return file->st_blocks * S_BLKSIZE < file->st_size;
+}
+
+/* The end of the hole at `offset`, or `offset` itself. An LMDB can be a terabyte of holes. */
+static off_t skip_hole(int file, const struct stat *status, off_t offset) {
+    if (!is_sparse(status) || offset >= status->st_size)
+        return offset;
+    off_t data = lseek(file, offset, SEEK_DATA);
+    if (data >= 0)
+        return data;
+    return errno == ENXIO ? status->st_size : offset;
+}
+
+/* So that a copy which cannot fit does not first fill the disk for everyone else. */
+static bool may_fit(const struct stat *source, int to) {
+    struct statvfs disk;
+    uint64_t size = (uint64_t)sb_min(source->st_size, source->st_blocks * S_BLKSIZE);
+    bool fits = size < STRIDE || fstatvfs(to, &disk) != 0 || !disk.f_blocks ||
+                (uint64_t)disk.f_bfree * disk.f_frsize >= size;
+    errno = ENOSPC;
+    return fits;
+}
+
+static ssize_t copy_through_buffer(int from, int to, off_t offset) {
     char buffer[BUFFER_SIZE];
-    ssize_t size = read(from, buffer, sizeof buffer);
+    ssize_t size = pread(from, buffer, sizeof buffer, offset);
     for (ssize_t done = 0, step; done < size; done += step)
-        if ((step = write(to, buffer + done, (size_t)(size - done))) <= 0)
+        if ((step = pwrite(to, buffer + done, (size_t)(size - done), offset + done)) <= 0)
             return -1;
     return size;
 }
 
 static bool copy_content(int from, int to, int lifeline) {
+    struct stat source;
     if (ioctl(to, CLONE_FILE, from) == 0)
         return true;
-    for (bool in_kernel = true;;) {
-        if (lifeline >= 0 && poll(&(struct pollfd){lifeline, POLLRDHUP, 0}, 1, 0) > 0) {
+    if (fstat(from, &source) != 0)
+        return false;
+    /* Restoring, which has no lifeline, always tries: room that was just freed may not show yet. */
+    if (lifeline >= 0 && !may_fit(&source, to))
+        return false;
+    bool in_kernel = !is_sparse(&source);
+    for (off_t offset = 0;;) {
+        if (lifeline >= 0 && sb_is_hung_up(lifeline)) {
             errno = ECANCELED;
             return false;
         }
+        offset = skip_hole(from, &source, offset);
         /* Some file systems refuse, and some report an end too early. */
-        in_kernel = in_kernel && copy_file_range(from, NULL, to, NULL, STRIDE, 0) > 0;
-        ssize_t size = in_kernel ? 1 : copy_through_buffer(from, to);
+        ssize_t size =
+            in_kernel ? copy_file_range(from, &(off_t){offset}, to, &(off_t){offset}, STRIDE, 0) : 0;
+        in_kernel = size > 0;
+        size = in_kernel ? size : copy_through_buffer(from, to, offset);
         if (size <= 0)
-            return size == 0;
+            return size == 0 && (!is_sparse(&source) || ftruncate(to, offset) == 0);
+        offset += size;
     }
 }
 
@@ -64,12 +100,18 @@ bool sb_copy_file(const char *from, const char *to, int lifeline) {
 
 static sb_likeness compare_content(int part, int whole) {
     char ours[BUFFER_SIZE], theirs[BUFFER_SIZE];
-    for (;;) {
-        ssize_t size = read(part, ours, sizeof ours);
+    struct stat part_status, whole_status;
+    if (fstat(part, &part_status) != 0 || fstat(whole, &whole_status) != 0)
+        return SB_CONTENT_DIFFERS;
+    for (off_t offset = 0;;) {
+        offset = sb_min(skip_hole(part, &part_status, offset), skip_hole(whole, &whole_status, offset));
+        ssize_t size = pread(part, ours, sizeof ours, offset);
         if (size == 0)
-            return read(whole, theirs, 1) == 0 ? SB_CONTENT_IS_EQUAL : SB_CONTENT_IS_PREFIX;
-        if (size < 0 || read(whole, theirs, (size_t)size) != size || memcmp(ours, theirs, (size_t)size) != 0)
+            return pread(whole, theirs, 1, offset) == 0 ? SB_CONTENT_IS_EQUAL : SB_CONTENT_IS_PREFIX;
+        if (size < 0 || pread(whole, theirs, (size_t)size, offset) != size ||
+            memcmp(ours, theirs, (size_t)size) != 0)
             return SB_CONTENT_DIFFERS;
+        offset += size;
     }
 }
 

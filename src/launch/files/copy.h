@@ -4,8 +4,8 @@
 
 #include "core/base.h"
 
-/* Creates `to` or overwrites it in place, and waits for the disk. Gives up if the socket `lifeline` is hung
- * up, unless that is -1. */
+/* Creates `to` or overwrites it in place, and waits for the disk. Holes stay holes. Unless `lifeline` is -1,
+ * it gives up when that socket is hung up, and at once if a large file cannot fit. */
 bool sb_copy_file(const char *from, const char *to, int lifeline);
 
 typedef enum { SB_CONTENT_DIFFERS, SB_CONTENT_IS_PREFIX, SB_CONTENT_IS_EQUAL } sb_likeness;

@@ -11,8 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* The file is this line, a record that names the working folder, and one record for each entry or new mark.
- */
+/* The file is this line, a record of the working folder, and one record for each entry or new mark. */
 static const char heading[] = "samebits journal 1\n";
 
 bool sb_undo_path(char path[PATH_MAX], const char *run_folder, const char *name) {
@@ -52,11 +51,13 @@ bool sb_create_journal(const char *run_folder, const char *working) {
         errno = EEXIST;
         return false;
     }
-    int file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    struct stat folder;
+    int file = stat(working, &folder) == 0 ? open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
     if (file < 0)
         return false;
     off_t end = write(file, heading, strlen(heading));
-    bool created = end == (off_t)strlen(heading) && append(file, &end, working, "", (sb_original){0}) &&
+    bool created = end == (off_t)strlen(heading) &&
+                   append(file, &end, working, "", (sb_original){.inode = folder.st_ino}) &&
                    rename(draft, path) == 0;
     int error = errno;
     close(file);
@@ -131,6 +132,7 @@ static bool load(sb_journal *journal, FILE *stream) {
     if (!fgets(first_line, sizeof first_line, stream) || strcmp(first_line, heading) != 0 ||
         !read_record(stream, &was, journal->working, target))
         return false;
+    journal->working_inode = was.inode;
     for (journal->end = ftello(stream); read_record(stream, &was, path, target);
          journal->end = ftello(stream))
         if (!remember(journal, path, target, was))

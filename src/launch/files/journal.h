@@ -39,6 +39,7 @@ typedef struct {
 
 typedef struct {
     char run_folder[PATH_MAX], working[PATH_MAX];
+    uint64_t working_inode;
     int file;
     off_t end;
     sb_entry **entries;

@@ -71,8 +71,8 @@ bool sb_resolve_path(const char *path, bool follows, pid_t viewer, char resolved
             size_t head = strlen(target), rest = strlen(path) + 1;
             if (++links > MOST_LINKS || head + rest > PATH_MAX)
                 return fail_with(links > MOST_LINKS ? ELOOP : ENAMETOOLONG);
-            memmove(pending + head, path, rest);
-            path = memcpy(pending, target, head);
+            memcpy(target + head, path, rest);
+            path = memcpy(pending, target, head + rest);
             sb_parent_path(resolved, *target == '/' ? "/" : resolved);
         }
     }

@@ -94,6 +94,18 @@ static void postpone(const char *run_folder, const char *subject, const char *re
     say(listener, line);
 }
 
+/* Machines that share a home folder can each have a folder of this name, and so can a fresh checkout. */
+static const char *why_not_here(const sb_journal *journal) {
+    const sb_entry *noted = sb_find_entry(journal, journal->working);
+    if (journal->count == 0 || (noted && (noted->was.marks & SB_WAS_DISPLACED)))
+        return NULL;
+    struct stat now;
+    if (access(journal->working, X_OK) != 0 || stat(journal->working, &now) != 0)
+        return strerror(errno);
+    sb_entry working = {.path = journal->working, .was = {.inode = journal->working_inode, .mode = S_IFDIR}};
+    return sb_is_another_file(&working, &now) ? "another folder has this name now" : NULL;
+}
+
 static void recover(const char *run_folder, const sb_custody *custody, sb_listener listener) {
     sb_journal journal;
     if (!sb_open_journal(run_folder, &journal)) {
@@ -102,10 +114,9 @@ static void recover(const char *run_folder, const sb_custody *custody, sb_listen
                      errno == EBADMSG ? "damaged, or from another version" : strerror(errno), listener);
         return;
     }
-    const sb_entry *working = sb_find_entry(&journal, journal.working);
-    bool was_removed = working && (working->was.marks & SB_WAS_DISPLACED);
-    if (journal.count > 0 && !was_removed && access(journal.working, X_OK) != 0) {
-        postpone(run_folder, journal.working, strerror(errno), listener);
+    const char *reason = why_not_here(&journal);
+    if (reason) {
+        postpone(run_folder, journal.working, reason, listener);
     } else {
         struct timespec death = sb_time_of_death(custody);
         sb_restore_files(&journal, &death);

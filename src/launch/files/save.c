@@ -87,7 +87,7 @@ static sb_status claim(sb_saver *saver, const char *path) {
         hash = (hash ^ (unsigned char)*next) * 0x100000001b3;
     struct flock ours = {.l_type = F_RDLCK, .l_start = (off_t)(hash >> 2), .l_len = 1}, theirs = ours;
     theirs.l_type = F_WRLCK;
-    if (fcntl(saver->claims, F_OFD_SETLK, &ours) != 0 || fcntl(saver->claims, F_OFD_GETLK, &theirs) != 0 ||
+    if (fcntl(saver->claims, F_SETLK, &ours) != 0 || fcntl(saver->claims, F_GETLK, &theirs) != 0 ||
         theirs.l_type == F_UNLCK)
         return SB_OK;
     return sb_fail(SB_SYSTEM_ERROR, "another samebits check is changing %s: wait until it has ended", path);

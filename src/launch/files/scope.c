@@ -1,5 +1,7 @@
 #include "launch/files/scope.h"
 
+#include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,14 +15,23 @@ static const struct {
 } caches[] = {
     /* Compiled code. It holds no work of the user's, and its indexes must stay in step with its new files. */
     {"CUDA_CACHE_PATH", ".", SB_PASSED_OVER},
-    {"TRITON_CACHE_DIR", ".", SB_PASSED_OVER},
+    {"CUPY_CACHE_DIR", ".", SB_PASSED_OVER},
+    {"JAX_COMPILATION_CACHE_DIR", ".", SB_PASSED_OVER},
+    {"NUMBA_CACHE_DIR", ".", SB_PASSED_OVER},
+    {"PYTHONPYCACHEPREFIX", ".", SB_PASSED_OVER},
+    {"PYTORCH_KERNEL_CACHE_PATH", ".", SB_PASSED_OVER},
     {"TORCHINDUCTOR_CACHE_DIR", ".", SB_PASSED_OVER},
     {"TORCH_EXTENSIONS_DIR", ".", SB_PASSED_OVER},
+    {"TRITON_CACHE_DIR", ".", SB_PASSED_OVER},
+    {"TRITON_HOME", ".triton", SB_PASSED_OVER},
+    {"HOME", ".cupy", SB_PASSED_OVER},
     {"HOME", ".nv", SB_PASSED_OVER},
     {"HOME", ".triton", SB_PASSED_OVER},
     {"HOME", ".cache/torch_extensions", SB_PASSED_OVER},
     {"XDG_CACHE_HOME", "torch_extensions", SB_PASSED_OVER},
     {"HF_HOME", ".", SB_IN_SHARED_CACHE},
+    {"HF_HUB_CACHE", ".", SB_IN_SHARED_CACHE},
+    {"HF_DATASETS_CACHE", ".", SB_IN_SHARED_CACHE},
     {"TORCH_HOME", ".", SB_IN_SHARED_CACHE},
     {"XDG_CACHE_HOME", ".", SB_IN_SHARED_CACHE},
     {"HOME", ".cache", SB_IN_SHARED_CACHE},
@@ -62,14 +73,50 @@ static bool add_own(sb_scope *scope, const char *working, const char *run_folder
     return added;
 }
 
+static bool find_folder(const char *base, const char *below, const char *working, char folder[PATH_MAX]) {
+    char absolute[PATH_MAX], joined[PATH_MAX];
+    return base && *base && sb_join_path(absolute, *base == '/' ? "/" : working, base) &&
+           sb_join_path(joined, absolute, below) && sb_resolve_path(joined, true, getpid(), folder);
+}
+
+/* People also point these variables at /tmp or a scratch folder, which holds their checkpoints too. */
+static bool is_named_like_a_cache(const char *folder) {
+    static const char *const words[] = {"cache", "cupy", "extensions", "inductor", "numba", ".nv", "triton"};
+    for (size_t i = 0; i < SB_COUNT_OF(words); i++)
+        if (strcasestr(strrchr(folder, '/'), words[i]))
+            return true;
+    return false;
+}
+
+/* Inductor's default is named after the user, in the folder that Python takes for temporary. */
+static bool add_inductor_caches(sb_scope *scope, const char *working) {
+    const struct passwd *account = getpwuid(geteuid());
+    const char *users[] = {getenv("LOGNAME"), getenv("USER"), account ? account->pw_name : NULL};
+    const char *temporary[] = {getenv("TMPDIR"), getenv("TEMP"), getenv("TMP"), "/tmp"};
+    char name[NAME_MAX + 1], folder[PATH_MAX];
+    size_t first = 0;
+    while (first < SB_COUNT_OF(users) && !(users[first] && *users[first]))
+        first++;
+    if (first < SB_COUNT_OF(users))
+        snprintf(name, sizeof name, "torchinductor_%s", users[first]);
+    else
+        snprintf(name, sizeof name, "torchinductor_uid_%u", geteuid());
+    for (size_t i = 0; i < SB_COUNT_OF(temporary); i++)
+        if (find_folder(temporary[i], name, working, folder) &&
+            !add_unless_around(scope, folder, SB_PASSED_OVER, working))
+            return false;
+    return true;
+}
+
 static bool add_caches(sb_scope *scope, const char *working) {
     char folder[PATH_MAX];
-    for (size_t i = 0; i < SB_COUNT_OF(caches); i++) {
-        const char *base = getenv(caches[i].variable);
-        if (base && *base == '/' && sb_join_path(folder, base, caches[i].below) &&
+    if (!add_inductor_caches(scope, working))
+        return false;
+    for (size_t i = 0; i < SB_COUNT_OF(caches); i++)
+        if (find_folder(getenv(caches[i].variable), caches[i].below, working, folder) &&
+            (caches[i].region != SB_PASSED_OVER || is_named_like_a_cache(folder)) &&
             !add_unless_around(scope, folder, caches[i].region, working))
             return false;
-    }
     return true;
 }
 
@@ -90,8 +137,5 @@ sb_region sb_region_of(const sb_scope *scope, const char *path) {
     const sb_scope_rule *rule = scope->rules;
     while (rule + 1 < scope->rules + scope->count && !sb_path_within(path, rule->folder))
         rule++;
-    /* Inductor's default cache is named after the user, in whichever folder Python takes for temporary. */
-    if (rule->region == SB_OUTSIDE && strstr(path, "/torchinductor_"))
-        return SB_PASSED_OVER;
     return rule->region;
 }

@@ -71,15 +71,19 @@ static size_t select_descendants(process *all, size_t count) {
 }
 
 /* All are stopped before any dies, or one could notice another's death and save. False if none was killed. */
-static bool kill_those_listed(void) {
+static bool kill_those_listed(pid_t orphans_group) {
     process *all = NULL;
     size_t count = list_processes(&all);
-    count = select_descendants(all, count);
+    count = all ? select_descendants(all, count) : 0;
+    if (orphans_group)
+        kill(-orphans_group, SIGSTOP);
     for (size_t i = 0; i < count; i++)
         kill(all[i].id, SIGSTOP);
     bool killed = false;
     while (count-- > 0)
         killed |= kill(all[count].id, SIGKILL) == 0;
+    if (orphans_group)
+        kill(-orphans_group, SIGKILL);
     free(all);
     return killed;
 }
@@ -91,11 +95,11 @@ static bool has_children(void) {
     return reaped == 0;
 }
 
-void sb_kill_descendants(void) {
+void sb_kill_descendants(pid_t orphans_group) {
     time_t deadline = time(NULL) + PATIENCE_SECONDS;
     /* A listing can miss a process that forks and exits meanwhile, so one empty round proves nothing. */
     for (int empty_rounds = 0; empty_rounds < 20 && time(NULL) < deadline;) {
-        empty_rounds = kill_those_listed() ? 0 : empty_rounds + 1;
+        empty_rounds = kill_those_listed(orphans_group) ? 0 : empty_rounds + 1;
         if (!has_children())
             return;
         nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL);

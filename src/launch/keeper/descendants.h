@@ -1,7 +1,10 @@
 #ifndef SB_LAUNCH_KEEPER_DESCENDANTS_H
 #define SB_LAUNCH_KEEPER_DESCENDANTS_H
 
-/* Kills and reaps every descendant of this process, which is a subreaper. None gets to run a handler. */
-void sb_kill_descendants(void);
+#include <sys/types.h>
+
+/* Kills and reaps every descendant of this process. None gets to run a handler. Where this process could not
+ * become a subreaper, orphans are found by their process group; otherwise that is 0. */
+void sb_kill_descendants(pid_t orphans_group);
 
 #endif

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "launch/files/intercept.h"
+#include "launch/files/lifeline.h"
 #include "launch/files/recover.h"
 #include "launch/files/save.h"
 #include "launch/keeper/descendants.h"
@@ -24,7 +25,7 @@ enum { MOST_STOPS_IN_A_ROW = 32 };
 typedef struct {
     sb_keeper_orders orders;
     bool passes_streams, protects_files;
-    pid_t command;
+    pid_t command, orphans_group;
     int children; /* readable when one has news */
     int starting; /* a socket to the command, which its exec closes */
     int output, log;
@@ -88,8 +89,9 @@ static sb_status start_command(keeper *self) {
     sigaddset(&child_news, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
     self->children = signalfd(-1, &child_news, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (self->children < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
+    if (self->children < 0)
         return cannot("watch the command's processes");
+    bool adopts_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0; /* older gVisors refuse */
     if (self->protects_files) {
         const sb_supervision *request = self->orders.request;
         SB_TRY(sb_start_saving(request->folder, request->kept, self->orders.channel, &self->saver));
@@ -112,6 +114,7 @@ static sb_status start_command(keeper *self) {
         record(&self->orders.report->run_failure, become_command(self, output[1], starting[1]));
         _exit(127);
     }
+    self->orphans_group = adopts_orphans || self->passes_streams ? 0 : self->command;
     close(starting[1]);
     close_and_forget(&output[1]);
     close_and_forget(&self->orders.input.for_command);
@@ -205,7 +208,7 @@ static void restore_files(keeper *self) {
     sb_keeper_report *report = self->orders.report;
     sb_beat(&self->orders.custody);
     record(&report->cleanup_failure, sb_undo_run(&self->saver.journal, &report->changes));
-    if (poll(&(struct pollfd){self->orders.channel, POLLRDHUP, 0}, 1, 0) > 0 && !report->is_awaited)
+    if (sb_is_hung_up(self->orders.channel) && !report->is_awaited)
         sb_leave_notice(&self->saver.journal);
     report->has_restored = true;
 }
@@ -223,7 +226,7 @@ void sb_become_keeper(sb_keeper_orders orders) {
     if (status == SB_OK)
         status = serve(&self);
     record(&orders.report->run_failure, status);
-    sb_kill_descendants();
+    sb_kill_descendants(self.orphans_group);
     while (sb_collect_output(self.output, self.log, &orders.report->tail) > 0)
         continue;
     if (self.saver.journal.file >= 0)
