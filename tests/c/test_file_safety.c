@@ -401,9 +401,10 @@ static int change_files_under_fire(void) {
     return 0;
 }
 
+/* The stopped shell has its own session, or gVisor would hang up its whole group. */
 static void test_tracing_is_invisible_to_signals(void) {
     trial run = PROTECTED;
-    run_trial(&run, "set -e; $SELF signals; sh -c 'kill -STOP $$; touch woke' &\n"
+    run_trial(&run, "set -e; $SELF signals; setsid sh -c 'kill -STOP $$; touch woke' &\n"
                     "sleep 0.3; test ! -e woke; until test -e woke; do kill -CONT $! || :; sleep 0.02; done");
     CHECK_SUCCEEDED(&run);
 }
