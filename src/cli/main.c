@@ -9,7 +9,10 @@ static const struct {
     const char *name, *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    {"check", "say whether a command repeats and, if not, name the line and the cause", sb_check_command},
     {"run", "run a command so that it gives the same bits every time", sb_run_command},
+    {"record", "keep the trace of one run", sb_record_command},
+    {"diff", "compare two kept traces", sb_diff_command},
     {"explain", "say what a cause or a racy op is, and what to do about it", sb_explain_command},
     {"doctor", "show versions and back ends, and test every kernel", sb_doctor_command},
 };
@@ -17,6 +20,7 @@ static const struct {
 static void print_help(void) {
     puts("usage: samebits COMMAND [ARGUMENTS]\n\n"
          "Makes deep-learning training repeat bit for bit:\n\n"
+         "    samebits check -- python train.py\n"
          "    samebits run -- python train.py\n\n"
          "Commands:");
     for (size_t i = 0; i < SB_COUNT_OF(commands); i++)

@@ -1,7 +1,8 @@
 #include <stdio.h>
-#include <string.h>
 
 #include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/output.h"
 #include "launch/launch.h"
 
 static const char help[] =
@@ -25,86 +26,51 @@ typedef struct {
     char **command;
 } request;
 
-static unsigned flag_named(const char *word) {
-    static const struct {
-        const char *name;
-        unsigned flag;
-    } flags[] = {{"--warn-only", SB_WARN_ONLY},
-                 {"--keep-listing-order", SB_KEEP_LISTING_ORDER},
-                 {"--keep-worker-streams", SB_KEEP_WORKER_STREAMS}};
-    for (size_t i = 0; i < SB_COUNT_OF(flags); i++)
-        if (strcmp(word, flags[i].name) == 0)
-            return flags[i].flag;
-    return 0;
-}
-
-static bool is_option(const char *word, const char *name) {
-    size_t length = strcspn(word, "=");
-    return length == strlen(name) && strncmp(word, name, length) == 0;
-}
-
-/* Reads "--name=value", or "--name value" and then steps over the value. */
-static sb_status take_value(char ***words, const char **value) {
-    const char *option = **words, *equals = strchr(option, '=');
-    *value = equals ? equals + 1 : *++*words;
-    if (!*value || strcmp(*value, "--") == 0)
-        return sb_fail(SB_INVALID, "%s needs a value", option);
-    return SB_OK;
-}
-
 static sb_status parse(char **words, request *asked) {
-    for (; *words && **words == '-'; words++) {
-        if (strcmp(*words, "--") == 0) {
-            words++;
-            break;
-        }
-        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) {
-            asked->wants_help = true;
-            return SB_OK;
-        }
-        if (is_option(*words, "--seed")) {
-            SB_TRY(take_value(&words, &asked->seed));
-        } else if (is_option(*words, "--threads")) {
-            const char *count;
-            SB_TRY(take_value(&words, &count));
-            SB_TRY(sb_parse_threads(count, &asked->run.threads));
-        } else if (flag_named(*words)) {
-            asked->run.flags |= flag_named(*words);
-        } else {
-            return sb_fail(SB_INVALID, "unknown option '%s'; see samebits run --help", *words);
-        }
-    }
+    const char *threads = NULL;
+    bool warns_only = false, keeps_listing_order = false, keeps_worker_streams = false;
+    const sb_option options[] = {{"--seed", .value = &asked->seed},
+                                 {"--threads", .value = &threads},
+                                 {"--warn-only", .flag = &warns_only},
+                                 {"--keep-listing-order", .flag = &keeps_listing_order},
+                                 {"--keep-worker-streams", .flag = &keeps_worker_streams},
+                                 {0}};
+    SB_TRY(sb_parse_options("run", options, &words, &asked->wants_help));
+    if (asked->wants_help)
+        return SB_OK;
+    if (threads)
+        SB_TRY(sb_parse_threads(threads, &asked->run.threads));
     if (!*words)
         return sb_fail(SB_INVALID, "nothing to run; try samebits run -- python train.py");
     asked->command = words;
+    asked->run.flags = (warns_only ? SB_WARN_ONLY : 0) | (keeps_listing_order ? SB_KEEP_LISTING_ORDER : 0) |
+                       (keeps_worker_streams ? SB_KEEP_WORKER_STREAMS : 0);
     return SB_OK;
-}
-
-static int complain(int exit_status) {
-    fprintf(stderr, "samebits: %s\n", sb_last_error());
-    return exit_status;
 }
 
 int sb_run_command(int argc, char **argv) {
     (void)argc; /* argv ends in NULL */
     request asked = {0};
     if (parse(argv, &asked) != SB_OK)
-        return complain(2);
+        return sb_complain(2);
     if (asked.wants_help) {
         fputs(help, stdout);
         return 0;
     }
+    /* The training must not resume from what a killed check left behind. */
+    if (sb_recover_killed_checks(sb_news_printer) != SB_OK)
+        return sb_complain(2);
     bool seed_by_default;
     if (sb_choose_seed(asked.seed, &asked.run.seed, &seed_by_default) != SB_OK ||
         sb_prepare_launch(&asked.run) != SB_OK)
-        return complain(2);
-    int failure = sb_check_command(asked.command[0]);
+        return sb_complain(2);
+    int failure = sb_vet_command(asked.command[0]);
     if (failure)
-        return complain(failure);
+        return sb_complain(failure);
 
     char lines[1024];
     sb_text announcement = sb_text_in(lines, sizeof lines);
     sb_announce_run(&asked.run, seed_by_default, &announcement);
     fprintf(stderr, "%s\n", lines);
-    return complain(sb_become_command(asked.command));
+    return sb_complain(sb_become_command(asked.command));
 }

@@ -67,7 +67,7 @@ static int cannot_execute(const char *name, const char *reason) {
     return NOT_EXECUTABLE;
 }
 
-int sb_check_command(const char *name) {
+int sb_vet_command(const char *name) {
     int obstacle = strchr(name, '/') ? obstacle_at(name) : obstacle_on_path(name);
     if (obstacle == 0)
         return 0;

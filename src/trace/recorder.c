@@ -66,7 +66,7 @@ void sb_begin_process(sb_recorder *recorder, uint64_t role, int rank) {
     sb_free_table(&recorder->noted);
     sb_leave_file(&recorder->writer);
     recorder->process = (sb_process_record){role, recorder->settings.level, rank};
-    recorder->has_file = recorder->has_ended = false;
+    recorder->has_file = recorder->has_checkpoints = recorder->has_ended = false;
     recorder->op_count = recorder->step_count = 0;
 }
 
@@ -141,8 +141,10 @@ static void write_draft(sb_recorder *recorder, const sb_draft *draft) {
     for (size_t i = 0; i < count; i++)
         values[i] = folds ? fold(draft) : draft->values.items[i].record;
     sb_write_record(&recorder->writer, draft->type, recorder->scratch.items, size);
-    /* `check` follows the file as it grows, and may stop the process at any time. */
-    if (draft->type == SB_RECORD_CHECKPOINT && draft->event.flags >= SB_WEIGHTS)
+    /* `check` follows the file as it grows, and may stop the process at any time. A worker has no checkpoints
+     * to wait for. */
+    recorder->has_checkpoints |= draft->type == SB_RECORD_CHECKPOINT;
+    if (draft->type == SB_RECORD_CHECKPOINT ? draft->event.flags >= SB_WEIGHTS : !recorder->has_checkpoints)
         flush(recorder);
 }
 

@@ -36,7 +36,7 @@ typedef struct {
     sb_tracing settings;
     sb_process_record process;
     sb_writer writer;
-    bool has_file, has_ended;
+    bool has_file, has_checkpoints, has_ended;
     char failure[PATH_MAX + 128];
     uint64_t op_count, step_count;
     sb_table descriptions, noted;

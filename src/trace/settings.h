@@ -12,8 +12,9 @@
 /* Pins that belong to no line. */
 #define SB_PIN_HASH_SEED "hash-seed"
 #define SB_PIN_FILL "fill"
-#define SB_PIN_EVERY_INPUT "every-input" /* takes no chance away, but digests even large inputs at each use \
-                                          */
+#define SB_PIN_EVERY_INPUT                                                           \
+    "every-input" /* takes no chance away, but digests even large inputs at each use \
+                   */
 
 enum { SB_MAX_PINS = 512, SB_NO_FILL = 256 };
 

@@ -100,11 +100,13 @@ def _seed_by_hand(stock: Callable[..., Any], generator: torch.Generator, seed: A
     at = notebook.here()
     if generator is torch.default_generator:
         note_unseeded_without_ops(at)
+    is_default = any(generator is each for each in (torch.default_generator, *torch.cuda.default_generators))
     result = stock(generator, seed)
     if notebook.is_pinned("seed", at):
         _manual_seed(generator, notebook.pinned_bits("seed", at, 63))
     else:
-        notebook.note("seed", _SUBJECT, at, str(generator.initial_seed()).encode())
+        subject = _SUBJECT if is_default else "a torch.Generator"
+        notebook.note("seed", subject, at, str(generator.initial_seed()).encode())
     return result
 
 
@@ -112,7 +114,7 @@ def _seed_from_system(stock: Callable[..., int], generator: torch.Generator) -> 
     at = notebook.here()
     if notebook.is_pinned("entropy", at):
         return _manual_seed(generator, notebook.pinned_bits("entropy", at, 63)).initial_seed()
-    notebook.note("entropy", _SUBJECT, at, run_cures=True)
+    notebook.note("entropy", "torch.seed()", at, run_cures=True)
     return stock(generator)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import os
 import sys
 import weakref
@@ -27,6 +28,7 @@ _FIRST_NAN_CHECK = 256
 
 _has_optimizer = False
 _names: weakref.WeakKeyDictionary[Optimizer, str] = weakref.WeakKeyDictionary()
+_optimizer_counts: collections.Counter[bytes] = collections.Counter()
 _nan_checks: list[weakref.finalize[..., Any]] = []
 # By role: the weights of a backward pass, whose update by hand is complete when the next pass begins.
 _open_steps: dict[bytes, list[torch.Tensor]] = {}
@@ -64,7 +66,9 @@ def _check_at_end(owner: int, groups: list[dict[str, Any]]) -> None:
 @never_compiled
 def _before_update(optimizer: Optimizer, args: object, kwargs: object) -> None:
     if optimizer not in _names and not _is_within_another_step():
-        name = _names[optimizer] = _roles.current().next_child("optimizer").hex()
+        role = _roles.current().identity
+        _optimizer_counts[role] += 1
+        name = _names[optimizer] = f"optimizer {_optimizer_counts[role]}"
         weights = _weights_in(optimizer.param_groups)
         checkpoints.record(INITIAL_WEIGHTS, checkpoints.steps_done() + 1, name, weights)
         _nan_checks.append(weakref.finalize(optimizer, _check_at_end, os.getpid(), optimizer.param_groups))

@@ -1,0 +1,171 @@
+#include "diagnose/compare.h"
+
+#include <stdlib.h>
+
+void sb_free_pair(sb_pair *pair) {
+    sb_free_trace(pair->runs[0]);
+    sb_free_trace(pair->runs[1]);
+    *pair = (sb_pair){0};
+}
+
+const sb_checkpoint *sb_next_difference(const sb_trace *growing, const sb_trace *other, size_t *seen) {
+    while (*seen < growing->checkpoints.count) {
+        const sb_checkpoint *own = &growing->checkpoints.items[(*seen)++];
+        const sb_checkpoint *match = sb_matching_checkpoint(other, growing, own);
+        if (match && !sb_same_bits(own->digest, match->digest))
+            return own;
+    }
+    return NULL;
+}
+
+bool sb_needs_ops(const sb_trace *run) {
+    return !run->steps && (!run->has_outputs || sb_first_site_of(run, "unseen-updates"));
+}
+
+static bool describe_ending(const sb_trace *run, sb_text *text) {
+    int status = run->end.status;
+    if (status < 0)
+        sb_append(text, "was killed by signal %d (%s)", -status, strsignal(-status));
+    else if (run->end.ending == SB_CRASHED)
+        sb_append(text, "failed, with exit status %d", status);
+    else if (run->end.ending == SB_CUT_OFF || run->end.ending == SB_NOT_ENDED)
+        sb_append(text, "was cut off before its end");
+    else
+        return false;
+    return true;
+}
+
+/* A shell script may hide that from the exit status. A pool's workers are killed as a matter of course. */
+static bool describe_lost_process(const sb_trace *run, sb_text *text) {
+    for (size_t i = 0; i < run->files.count; i++) {
+        const sb_trace_file *file = &run->files.items[i];
+        bool is_lead = file->has_identity && (file->identity.role ^ file->twin) == run->lead;
+        bool had_to_end = run->end.ending == SB_FINISHED && (file->has_own_checkpoints || is_lead);
+        if (file->end.ending == SB_CRASHED && (file->has_checkpoints || is_lead))
+            sb_append(text, "had a process that failed");
+        else if (!file->end.ending && had_to_end)
+            sb_append(text, "had a process that was killed, or whose trace could not be written to its end");
+        else
+            continue;
+        return true;
+    }
+    return false;
+}
+
+bool sb_describe_trouble(const sb_trace *run, sb_text *text) {
+    if (*run->damage)
+        sb_append(text, "has a damaged trace: %s", run->damage);
+    else if (describe_ending(run, text) || describe_lost_process(run, text))
+        return true;
+    else if (sb_first_site_of(run, "nan-weights"))
+        sb_append(text, "has weights that are NaN, and those would agree whatever came before");
+    else if (run->has_unreadable_weights)
+        sb_append(text, "has weights of a kind that samebits cannot read");
+    else if (run->has_initial_weights && !run->has_changed_weights)
+        sb_append(text, "took no step that changed its weights");
+    else if (sb_needs_ops(run) && !run->op_count)
+        sb_append(text, "recorded nothing: %s",
+                  run->level == SB_LEVEL_STEP ? "no model was trained or evaluated (--level op needs none)"
+                                              : "no Python process of it computed anything with PyTorch");
+    else
+        return false;
+    return true;
+}
+
+/* Whether what this run lacks of a lane of `other` is known never to have happened in it. */
+static bool has_whole_lane(const sb_trace *run, const sb_trace *other, uint64_t id) {
+    if (*run->damage || (run->end.ending != SB_FINISHED && run->end.ending != SB_STOPPED))
+        return false;
+    const sb_lane *lane = sb_matching_lane(run, other, id);
+    if (!lane)
+        return run->end.ending == SB_FINISHED && (run->checkpoints.count || run->op_count);
+    const sb_trace_file *file = &run->files.items[lane->file];
+    bool is_main = lane->id == (file->identity.role ^ file->twin);
+    if (run->end.ending == SB_STOPPED)
+        return is_main && file->end.ending == SB_STOPPED;
+    return file->end.ending == SB_FINISHED || (!is_main && !file->end.ending);
+}
+
+static bool is_earlier(sb_difference a, sb_difference b) {
+    if (a.step != b.step)
+        return a.step < b.step;
+    /* In a run that went on for longer, a further step says more than the last model. */
+    if ((a.kind == SB_FINAL_MODEL) != (b.kind == SB_FINAL_MODEL))
+        return b.kind == SB_FINAL_MODEL;
+    if (a.in[0] && b.in[0])
+        return a.in[0]->time < b.in[0]->time;
+    return a.kind < b.kind;
+}
+
+static void add_difference(sb_pair *pair, const sb_checkpoint *first, const sb_checkpoint *second) {
+    const sb_checkpoint *either = first ? first : second;
+    sb_difference added = {{first, second}, either->step, either->kind};
+    if (first && second && second->step > first->step)
+        added.step = second->step;
+    size_t at = pair->difference_count;
+    pair->difference_count += at < SB_MAX_DIFFERENCES;
+    for (; at > 0 && is_earlier(added, pair->differences[at - 1]); at--)
+        if (at < SB_MAX_DIFFERENCES)
+            pair->differences[at] = pair->differences[at - 1];
+    if (at < SB_MAX_DIFFERENCES)
+        pair->differences[at] = added;
+}
+
+static void compare_checkpoints(sb_pair *pair, int side) {
+    const sb_trace *own = pair->runs[side], *other = pair->runs[!side];
+    for (size_t i = 0; i < own->checkpoints.count; i++) {
+        const sb_checkpoint *point = &own->checkpoints.items[i];
+        const sb_checkpoint *match = sb_matching_checkpoint(other, own, point);
+        /* An evaluation that is due by the clock changes no training. */
+        bool is_optional = point->kind == SB_OUTPUTS && own->steps;
+        if (match && side == 0 && !sb_same_bits(point->digest, match->digest))
+            add_difference(pair, point, match);
+        else if (!match && !is_optional && has_whole_lane(other, own, point->lane))
+            add_difference(pair, side ? NULL : point, side ? point : NULL);
+    }
+}
+
+static bool has_other_ops(const sb_trace *own, const sb_trace *other) {
+    for (size_t i = 0; i < own->lanes.count; i++) {
+        const sb_lane *lane = &own->lanes.items[i], *match = sb_matching_lane(other, own, lane->id);
+        size_t shared = match ? (size_t)sb_min((int64_t)lane->ops.count, (int64_t)match->ops.count) : 0;
+        for (size_t at = 0; at < shared; at++)
+            if (lane->ops.items[at].result != match->ops.items[at].result)
+                return true;
+        /* A loader's workers run ahead, by as much as time allows. */
+        if (shared < lane->ops.count && lane->id == own->lead && has_whole_lane(other, own, lane->id))
+            return true;
+    }
+    return false;
+}
+
+static bool describe_mismatch(const sb_trace *first, const sb_trace *second, sb_text *text) {
+    if (first->level && second->level && first->level != second->level)
+        sb_append(text, "was recorded at another --level than the first, and tracing ops can change bits");
+    else if (first->numerics_version && second->numerics_version &&
+             first->numerics_version != second->numerics_version)
+        sb_append(text,
+                  "has digests of numerics version %u, which cannot be compared with those of version %u",
+                  second->numerics_version, first->numerics_version);
+    else
+        return false;
+    return true;
+}
+
+void sb_compare(sb_pair *pair) {
+    const sb_trace *first = pair->runs[0], *second = pair->runs[1];
+    *pair = (sb_pair){.runs = {pair->runs[0], pair->runs[1]}, .verdict = SB_TROUBLE, .troubled_run = 1};
+    sb_text trouble = sb_text_in(pair->trouble, sizeof pair->trouble);
+    if (describe_mismatch(first, second, &trouble))
+        return;
+    pair->is_judged_by_ops = sb_needs_ops(first) && sb_needs_ops(second);
+    compare_checkpoints(pair, 0);
+    compare_checkpoints(pair, 1);
+    if (pair->difference_count ||
+        (pair->is_judged_by_ops && (has_other_ops(first, second) || has_other_ops(second, first))))
+        pair->verdict = SB_DIFFERS;
+    else if (sb_describe_trouble(first, &trouble))
+        pair->troubled_run = 0;
+    else if (!sb_describe_trouble(second, &trouble))
+        pair->verdict = SB_SAME;
+}

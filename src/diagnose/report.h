@@ -1,0 +1,67 @@
+/* What `check` and `diff` have to say. It owns all its texts. */
+#ifndef SB_DIAGNOSE_REPORT_H
+#define SB_DIAGNOSE_REPORT_H
+
+#include <stdio.h>
+
+#include "diagnose/causes.h"
+#include "diagnose/compare.h"
+
+enum { SB_REPORT_SCHEMA = 1, SB_MAX_FINDINGS = 16, SB_MAX_CHANGES = 16, SB_MAX_REMARKS = 16 };
+
+typedef enum {
+    SB_SUSPECTED,
+    SB_SEEN_IN_TRACE, /* confirmed: the trace leaves no other explanation */
+    SB_CURED_BY_PIN   /* confirmed: it was gone from a pair of runs with this line held still */
+} sb_evidence;
+
+/* What does not apply is empty or 0; for the rank, -1. */
+typedef struct {
+    sb_cause_id cause;
+    sb_evidence evidence;
+    bool fixed_by_run, is_backward;
+    uint32_t line, inner_line, step;
+    int rank;
+    char file[PATH_MAX], inner_file[PATH_MAX];
+    char op[128], tensor[128], module[256], subject[256];
+    const char *summary, *why, *fix; /* constants; `why` may be NULL */
+} sb_finding;
+
+typedef struct {
+    sb_finding items[SB_MAX_FINDINGS];
+    size_t count, left_out;
+} sb_findings;
+
+typedef struct {
+    char name[64], values[2][128];
+} sb_change;
+
+typedef struct {
+    sb_verdict verdict;
+    int runs;
+    uint32_t steps;      /* that every run agreed on or, if they differ, the step at which they part */
+    uint64_t ops;        /* if there were only ops to judge by */
+    const char *parting; /* what differed first, as a constant; or NULL */
+    bool was_stopped;    /* at --steps */
+    sb_findings findings, risks;
+    sb_change changes[SB_MAX_CHANGES]; /* in the environment */
+    size_t change_count;
+    char remarks[SB_MAX_REMARKS][PATH_MAX + 768];
+    size_t remark_count;
+    char command[4096], trouble[PATH_MAX + 1024], last_lines[4096];
+} sb_report;
+
+/* Each distinct remark is kept once. */
+void sb_add_remark(sb_report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Paths below `folder` are shown relative to it. It may be NULL. */
+void sb_write_text_report(const sb_report *report, const char *folder, FILE *stream);
+void sb_write_json_report(const sb_report *report, FILE *stream);
+
+/* What to do about a finding, as both reports say it. */
+void sb_append_fix(const sb_report *report, const sb_finding *finding, sb_text *text);
+
+/* The length of the UTF-8 character at `text`, or 0 if none begins there. */
+int sb_utf8_length(const char *text);
+
+#endif

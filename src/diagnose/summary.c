@@ -1,0 +1,80 @@
+#include "diagnose/summary.h"
+
+#include "diagnose/findings.h"
+
+static void add_change(sb_report *report, const char *name, const char *first, const char *second) {
+    if (strcmp(first, second) == 0 || report->change_count == SB_MAX_CHANGES)
+        return;
+    sb_change *change = &report->changes[report->change_count++];
+    snprintf(change->name, sizeof change->name, "%s", name);
+    snprintf(change->values[0], sizeof *change->values, "%s", *first ? first : "none");
+    snprintf(change->values[1], sizeof *change->values, "%s", *second ? second : "none");
+}
+
+static const sb_trace_file *lead_of(const sb_trace *trace) {
+    for (size_t i = 0; i < trace->files.count; i++) {
+        const sb_trace_file *file = &trace->files.items[i];
+        if (file->has_identity && (file->identity.role ^ file->twin) == trace->lead)
+            return file;
+    }
+    return NULL;
+}
+
+static void compare_environments(const sb_pair *pair, sb_report *report) {
+    const sb_trace_file *first = lead_of(pair->runs[0]), *second = lead_of(pair->runs[1]);
+    add_change(report, "the seed of samebits run", pair->runs[0]->seed, pair->runs[1]->seed);
+    for (size_t i = 0; first && second && i < first->facts.count && i < 256; i++)
+        for (size_t j = 0; j < second->facts.count && j < 256; j++)
+            if (strcmp(first->facts.items[i].name, second->facts.items[j].name) == 0)
+                add_change(report, first->facts.items[i].name, first->facts.items[i].value,
+                           second->facts.items[j].value);
+}
+
+static const char *parting_of(sb_difference first) {
+    static const char *const kinds[SB_CHECKPOINT_KINDS] = {[SB_INITIAL_WEIGHTS] = "the initial weights",
+                                                           [SB_GRADIENTS] = "the gradients",
+                                                           [SB_OPTIMIZER_STATE] = "the optimizer's state",
+                                                           [SB_BUFFERS] = "a model's buffers",
+                                                           [SB_WEIGHTS] = "the weights",
+                                                           [SB_OUTPUTS] = "a model's outputs in evaluation",
+                                                           [SB_FINAL_MODEL] = "a model's last state"};
+    return first.in[0] && first.in[1] ? kinds[first.kind]
+                                      : "how far they went: one did what the other did not";
+}
+
+void sb_summarise(const sb_pair *pair, sb_report *report) {
+    report->verdict = pair->verdict;
+    if (pair->verdict == SB_SAME) {
+        report->steps = pair->runs[0]->steps;
+        report->ops = pair->is_judged_by_ops ? pair->runs[0]->op_count : 0;
+        report->was_stopped = pair->runs[0]->end.ending == SB_STOPPED;
+    } else if (pair->difference_count) {
+        report->steps = pair->differences[0].step;
+        report->parting = parting_of(pair->differences[0]);
+    }
+    compare_environments(pair, report);
+}
+
+static bool has_cause(const sb_findings *findings, sb_cause_id cause) {
+    for (size_t i = 0; i < findings->count; i++)
+        if (findings->items[i].cause == cause)
+            return true;
+    return false;
+}
+
+void sb_conclude(const sb_pair *pair, sb_report *report) {
+    sb_list_risks(pair, report);
+    const sb_trace *first = pair->runs[0];
+    const sb_site *late = sb_first_site_of(first, "late-hash-seed");
+    if (late &&
+        (has_cause(&report->findings, SB_CAUSE_HASH_ORDER) || has_cause(&report->risks, SB_CAUSE_HASH_ORDER)))
+        sb_add_remark(report, "%s:%u sets PYTHONHASHSEED, but Python reads that only as it starts.",
+                      late->place.file, late->place.line);
+    if (sb_first_site_of(first, "compiled"))
+        sb_add_remark(report,
+                      "torch.compile was used. What goes into a compiled graph and comes out of it is "
+                      "compared; the ops within it cannot be seen.");
+    if (pair->verdict == SB_DIFFERS &&
+        (sb_first_site_of(first, "nan-weights") || sb_first_site_of(pair->runs[1], "nan-weights")))
+        sb_add_remark(report, "Some weights became NaN.");
+}

@@ -1,0 +1,43 @@
+/* The notes that could explain a difference, the likeliest first. */
+#ifndef SB_DIAGNOSE_SUSPECTS_H
+#define SB_DIAGNOSE_SUSPECTS_H
+
+#include "diagnose/causes.h"
+#include "diagnose/compare.h"
+
+enum {
+    SB_POOLED = 1,     /* its lines share a generator or a clock, and are pinned together */
+    SB_LAST_FIRST = 2, /* of several lines, the last is the likeliest */
+    SB_COMMON = 4,     /* harmless as a rule */
+    SB_BY_LUCK = 8,    /* two runs can agree in spite of it */
+    SB_NO_PIN = 16,
+    SB_NO_LINE = 32 /* stands for no note, but for what the check itself varies */
+};
+
+typedef struct {
+    const char *name;
+    sb_cause_id cause;
+    unsigned traits;
+} sb_note_kind;
+
+const sb_note_kind *sb_note_kind_named(const char *name); /* NULL if it never is to blame */
+
+/* It borrows its texts from a trace. */
+typedef struct {
+    const sb_note_kind *kind;
+    sb_site site;
+    const sb_trace *trace;
+} sb_suspect;
+
+typedef SB_ARRAY(sb_suspect) sb_suspects;
+
+/* Those noted by `deadline`, a time in the first run. */
+sb_status sb_list_suspects(const sb_pair *pair, uint64_t deadline, sb_suspects *suspects);
+
+uint64_t sb_pin_of(const sb_suspect *suspect);
+bool sb_are_pooled(const sb_suspect *a, const sb_suspect *b);
+
+/* The note's kind says most of it; the notes around it say the rest. */
+sb_cause_id sb_cause_of(const sb_suspect *suspect);
+
+#endif

@@ -1,0 +1,180 @@
+#include "trace/reader.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "trace/index.h"
+
+enum { CHUNK_SIZE = 1 << 18, USUAL_EVENT_SIZE = 512 };
+
+typedef SB_ARRAY(char) buffer;
+
+void sb_path_of_file(const sb_trace *trace, const sb_trace_file *file, char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "%.*s/%s", PATH_MAX - 128, trace->folder, file->name);
+}
+
+static sb_status cannot_read(const sb_trace *trace, size_t file) {
+    return sb_fail(SB_SYSTEM_ERROR, "cannot read %s/%s: %s", trace->folder, trace->files.items[file].name,
+                   strerror(errno));
+}
+
+static sb_status read_at(sb_trace *trace, size_t file, uint64_t offset, void *into, size_t size,
+                         size_t *count) {
+    if (trace->descriptor < 0 || trace->open_file != file) {
+        char path[PATH_MAX];
+        sb_path_of_file(trace, &trace->files.items[file], path);
+        if (trace->descriptor >= 0)
+            close(trace->descriptor);
+        trace->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        trace->open_file = file;
+    }
+    ssize_t got = -1;
+    while (trace->descriptor >= 0 && (got = pread(trace->descriptor, into, size, (off_t)offset)) < 0 &&
+           errno == EINTR)
+        continue;
+    *count = got < 0 ? 0 : (size_t)got;
+    return got < 0 ? cannot_read(trace, file) : SB_OK;
+}
+
+static sb_status give_up(sb_trace *trace, sb_trace_file *file, const char *what) {
+    file->is_damaged = true;
+    sb_note_damage(trace, file->name, what);
+    return SB_OK;
+}
+
+static sb_status read_header(sb_trace *trace, uint32_t number) {
+    sb_trace_file *file = &trace->files.items[number];
+    sb_file_header header;
+    size_t count;
+    SB_TRY(read_at(trace, number, 0, &header, sizeof header, &count));
+    if (count < sizeof header)
+        return SB_OK;
+    if (memcmp(header.magic, SB_TRACE_MAGIC, sizeof header.magic) != 0 || header.trace_version == 0)
+        return give_up(trace, file, "is not a trace");
+    if (header.trace_version > SB_TRACE_VERSION)
+        return sb_fail(SB_UNSUPPORTED,
+                       "%s was written by a newer samebits, in trace format %u; this one reads up to %d",
+                       trace->folder, header.trace_version, SB_TRACE_VERSION);
+    trace->numerics_version = header.numerics_version;
+    file->checksum = sb_checksum(0, &header, sizeof header);
+    file->size = sizeof header;
+    return SB_OK;
+}
+
+/* `next_size` gets the size of the first record that is not all there, as far as it is known. */
+static sb_status take_records(sb_trace *trace, uint32_t number, const char *bytes, size_t count,
+                              size_t *next_size) {
+    sb_trace_file *file = &trace->files.items[number];
+    for (size_t at = 0; (*next_size = sizeof(sb_record_header)) <= count - at; at += *next_size) {
+        const sb_record_header *header = (const sb_record_header *)(bytes + at);
+        size_t size = *next_size = header->size_and_type & 0xffffff;
+        if (size < sizeof *header || size % 8)
+            return give_up(trace, file, "has a record of an impossible size");
+        if (size > count - at)
+            break;
+        if (sb_checksum(file->checksum, bytes + at + 4, size - 4) != header->checksum)
+            return give_up(trace, file, "has a record that fails its checksum");
+        sb_status status = sb_index_record(trace, number, header->size_and_type >> 24, header + 1, size - 8);
+        if (status != SB_OK)
+            return status == SB_INVALID ? give_up(trace, file, "has a malformed record") : status;
+        file->checksum = header->checksum;
+        file->size += size;
+    }
+    return SB_OK;
+}
+
+static sb_status follow_file(sb_trace *trace, uint32_t number, buffer *chunk) {
+    const sb_trace_file *file = &trace->files.items[number];
+    if (!file->size && !file->is_damaged)
+        SB_TRY(read_header(trace, number));
+    for (size_t next_size = 0; file->size && !file->is_damaged && !file->end.ending;) {
+        size_t asked = next_size > CHUNK_SIZE ? next_size : CHUNK_SIZE, count;
+        SB_TRY(SB_RESERVE(*chunk, asked));
+        SB_TRY(read_at(trace, number, file->size, chunk->items, asked, &count));
+        SB_TRY(take_records(trace, number, chunk->items, count, &next_size));
+        if (count < asked)
+            break;
+    }
+    return SB_OK;
+}
+
+static int is_trace_file(const struct dirent *entry) {
+    const char *name = entry->d_name, *dot = strrchr(name, '.');
+    bool is_process = strncmp(name, SB_PROCESS_FILE_PREFIX, strlen(SB_PROCESS_FILE_PREFIX)) == 0 && dot &&
+                      strcmp(dot, SB_TRACE_SUFFIX) == 0 && strlen(name) < sizeof(((sb_trace_file *)0)->name);
+    return is_process || strcmp(name, SB_RUN_FILE) == 0;
+}
+
+static sb_status meet_file(sb_trace *trace, const char *name) {
+    uint64_t key = sb_mix_text(0, name);
+    if (sb_look_up(&trace->file_numbers, key))
+        return SB_OK;
+    const char *dash = strrchr(name, '-');
+    sb_trace_file file = {.twin = dash ? strtoull(dash + 1, NULL, 10) : 0, .identity.rank = -1};
+    snprintf(file.name, sizeof file.name, "%.63s", name);
+    SB_PUSH(trace->files, file);
+    return sb_store(&trace->file_numbers, key, trace->files.count);
+}
+
+sb_status sb_follow_trace(sb_trace *trace) {
+    struct dirent **entries;
+    int count = scandir(trace->folder, &entries, is_trace_file, alphasort);
+    if (count < 0)
+        return sb_fail(SB_SYSTEM_ERROR, "cannot read the trace %s: %s", trace->folder, strerror(errno));
+    sb_status status = SB_OK;
+    for (int i = 0; i < count; i++) {
+        status = status == SB_OK ? meet_file(trace, entries[i]->d_name) : status;
+        free(entries[i]);
+    }
+    free((void *)entries);
+    buffer chunk = {0};
+    for (uint32_t i = 0; status == SB_OK && i < trace->files.count; i++)
+        status = follow_file(trace, i, &chunk);
+    free(chunk.items);
+    return status;
+}
+
+static sb_status read_event(sb_trace *trace, uint32_t file, uint64_t offset, sb_event *event) {
+    const size_t least = sizeof(sb_record_header) + sizeof(sb_event_record);
+    size_t size = USUAL_EVENT_SIZE, count = 0;
+    for (int round = 0; round < 2 && count < size; round++) {
+        SB_TRY(SB_RESERVE(event->bytes, size));
+        SB_TRY(read_at(trace, file, offset, event->bytes.items, size, &count));
+        size = count < least ? least : ((sb_record_header *)event->bytes.items)->size_and_type & 0xffffff;
+    }
+    if (size < least || count < size)
+        return sb_fail(SB_SYSTEM_ERROR, "the trace %s changed while it was being read", trace->folder);
+    event->record = (const sb_event_record *)(event->bytes.items + sizeof(sb_record_header));
+    event->values = (const sb_value_record *)(event->record + 1);
+    event->count = (size - least) / sizeof(sb_value_record);
+    event->file = file;
+    return SB_OK;
+}
+
+sb_status sb_read_op(sb_trace *trace, sb_op_id id, sb_event *event) {
+    event->ops_before = id.number;
+    return read_event(trace, id.file, trace->files.items[id.file].op_offsets.items[id.number], event);
+}
+
+sb_status sb_read_checkpoint(sb_trace *trace, const sb_checkpoint *checkpoint, sb_event *event) {
+    const sb_trace_file *file = &trace->files.items[checkpoint->file];
+    size_t low = 0, high = file->op_offsets.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (file->op_offsets.items[middle] < checkpoint->offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    event->ops_before = (uint32_t)low;
+    return read_event(trace, checkpoint->file, checkpoint->offset, event);
+}
+
+bool sb_producer_of(const sb_event *event, const sb_value_record *value, sb_op_id *id) {
+    *id = (sb_op_id){event->file, event->ops_before - value->producer};
+    return value->producer && value->producer <= event->ops_before;
+}

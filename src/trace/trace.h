@@ -1,0 +1,131 @@
+/* One run's trace, in memory. Ops and the values of checkpoints stay on disk, and only their index is here.
+ */
+#ifndef SB_TRACE_TRACE_H
+#define SB_TRACE_TRACE_H
+
+#include <limits.h>
+
+#include "core/table.h"
+#include "trace/format.h"
+
+/* Texts are never NULL, and live as long as their trace. */
+typedef struct {
+    const char *chars;
+    uint64_t hash;
+} sb_word;
+
+typedef struct {
+    const char *file, *inner_file, *module;
+    uint32_t line, inner_line;
+} sb_place;
+
+typedef struct {
+    const char *name, *value;
+} sb_fact;
+
+/* One file: a process's, or the run's own. */
+typedef struct {
+    char name[64];
+    uint64_t size; /* of the records read so far */
+    uint32_t checksum;
+    bool is_damaged, has_identity;
+    sb_process_record identity;
+    uint64_t twin; /* tells apart the lanes of processes that have one role */
+    sb_end_record end;
+    bool has_checkpoints, has_own_checkpoints; /* its own are those of its main thread */
+    uint32_t steps;
+    SB_ARRAY(sb_word) texts;
+    SB_ARRAY(sb_place) places;
+    SB_ARRAY(sb_fact) facts;
+    SB_ARRAY(sb_file_record) listed;
+    SB_ARRAY(uint64_t) op_offsets;
+} sb_trace_file;
+
+typedef struct {
+    uint32_t file, number;
+} sb_op_id;
+
+typedef struct {
+    uint64_t result; /* a hash of its name and outputs */
+    sb_op_id id;
+} sb_lane_op;
+
+typedef struct {
+    uint64_t id;
+    uint32_t file;
+    SB_ARRAY(sb_lane_op) ops;
+} sb_lane;
+
+/* With its lane, `identity` finds the same checkpoint or note in another run. */
+typedef struct {
+    uint64_t lane, identity, time, offset;
+    sb_bits128 digest;
+    uint32_t file, step, place;
+    sb_checkpoint_kind kind;
+} sb_checkpoint;
+
+/* All the notes of one kind and subject at one line. */
+typedef struct {
+    uint64_t key, first_time, last_time;
+    const char *kind, *subject;
+    sb_place place;
+    uint32_t file;
+    unsigned flags;
+} sb_site;
+
+typedef struct {
+    uint64_t lane, identity, value;
+    uint32_t site;
+} sb_note;
+
+typedef struct {
+    char folder[PATH_MAX];
+    SB_ARRAY(sb_trace_file) files;
+    SB_ARRAY(sb_lane) lanes;
+    SB_ARRAY(sb_checkpoint) checkpoints;
+    SB_ARRAY(sb_site) sites;
+    SB_ARRAY(sb_note) notes; /* those that have a value */
+    SB_ARRAY(char *) texts;
+    /* Each gives a position in its array, from 1. */
+    sb_table file_numbers, lane_numbers, checkpoint_numbers, site_numbers, note_numbers, text_numbers;
+    sb_table repeats, initial_weights;
+    size_t last_lane;
+
+    sb_level level;
+    uint64_t op_count;
+    uint32_t steps; /* of the lane that got furthest */
+    uint64_t lead;  /* the main lane of the first process that computed */
+    bool has_initial_weights, has_changed_weights, has_unreadable_weights, has_outputs;
+
+    /* From the run's own file, or from whoever watched the run. */
+    sb_end_record end;
+    const char *command, *seed; /* the seed is empty unless the run was as under `samebits run` */
+    char damage[512];           /* the first thing found wrong, or empty */
+    uint32_t numerics_version;
+
+    int descriptor; /* of one file, for reading ops back */
+    size_t open_file;
+} sb_trace;
+
+sb_status sb_new_trace(const char *folder, sb_trace **trace);
+void sb_free_trace(sb_trace *trace); /* which may be NULL */
+
+void sb_note_damage(sb_trace *trace, const char *file, const char *what);
+
+sb_word sb_word_in(const sb_trace_file *file, uint32_t number);
+sb_place sb_place_in(const sb_trace_file *file, uint32_t number);
+
+/* These take a lane, a checkpoint or a note of `from`, and return NULL if `in` has none like it. */
+const sb_lane *sb_matching_lane(const sb_trace *in, const sb_trace *from, uint64_t lane);
+const sb_checkpoint *sb_matching_checkpoint(const sb_trace *in, const sb_trace *from,
+                                            const sb_checkpoint *own);
+const sb_note *sb_matching_note(const sb_trace *in, const sb_trace *from, const sb_note *own);
+
+const sb_site *sb_site_with_key(const sb_trace *trace, uint64_t key);
+const sb_site *sb_first_site_of(const sb_trace *trace, const char *kind);
+
+SB_INLINE bool sb_same_bits(sb_bits128 a, sb_bits128 b) {
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
+#endif
