@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import math
 import os
 import sys
 import time
@@ -19,13 +20,14 @@ if TYPE_CHECKING:
 _FINISHED, _STOPPED, _CRASHED = 1, 2, 3
 _CANNOT_WRITE = 74  # EX_IOERR
 # Filling the heap costs time, and memory that is read too early nearly always is so from the start.
-_STEPS_WITH_FILL = 20
+_SECONDS_WITH_FILL = 3
 _SECONDS_FOR_OTHER_RANKS = 600
 
 traces_ops = False
 fill: int | None = None
 _step_limit = 0
 _has_ended = False
+_fill_ends: float | None = None
 
 # Each is called once, before the trace ends.
 finishers: list[Callable[[], None]] = []
@@ -88,7 +90,11 @@ def has_reached_limit(step: int) -> bool:
 
 
 def after_step(step: int) -> None:
-    if step == _STEPS_WITH_FILL:
+    global _fill_ends
+    if _fill_ends is None:
+        _fill_ends = math.inf if traces_ops else time.monotonic() + _SECONDS_WITH_FILL
+    elif time.monotonic() > _fill_ends:
+        _fill_ends = math.inf
         _trace.fill_heap(False)
     if has_reached_limit(step):
         _end(_STOPPED)
