@@ -20,7 +20,7 @@ def function(native: object, handler: Callable[..., object] | None, selection: i
 
 def slot(
     owner: type,
-    name: Literal["__iter__", "__init__", "__call__"],
+    name: Literal["__iter__", "__call__"],
     handler: Callable[..., object] | None,
     selection: int,
     /,

@@ -17,12 +17,12 @@ typedef enum {
 typedef struct {
     const char *name;
     sb_op_handling handling;
+    bool races_on_cpu;         /* all race on a GPU */
     const char *torch_alerts;  /* how PyTorch's own names for it, in its alerts, begin */
     const char *torch_ops;     /* the aten ops to watch: for SB_OP_ALERTS_LATER, the forward ones */
     const char *torch_keys;    /* their dispatch keys */
     const char *why, *way_out; /* way_out is NULL where there is no substitute to suggest */
     const char *traced;        /* its names in a trace */
-    bool races_on_cpu;         /* all race on a GPU */
     const char *calls;         /* what leads to it, in the user's words */
 } sb_known_op;
 

@@ -58,7 +58,9 @@ class Script:
         kinds = kinds or {kind for kind, _ in self.marks}
         notes = [note for note in self.notes if note.kind in kinds]
         assert {note.file for note in notes} <= {str(self.path)}
-        assert {(note.kind, note.line) for note in notes} == {mark for mark in self.marks if mark[0] in kinds}
+        noted = {(note.kind, note.line) for note in notes}
+        marked = {mark for mark in self.marks if mark[0] in kinds}
+        assert noted == marked, f"not noted: {marked - noted}; not marked: {noted - marked}"
 
     def assert_pins_cure(self, first=None, second=None):
         """Each line that it prints differs between two runs, unless the marked lines are pinned."""

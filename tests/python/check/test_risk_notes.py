@@ -24,11 +24,13 @@ def note(kind, subject, at, value=None, *, run_cures, is_risk):
 notebook.note = note
 notebook.is_pinned = lambda kind, at: "PINNED" in os.environ
 if "ON_CPU" in os.environ:
-    rows = [(row[0], row[1].replace("CUDA", "CPU"), *row[2:]) for row in _launch.racy_calls() if row[1] != "CPU"]
+    rows = [row for row in _launch.racy_calls() if row[1] != "CPU"]
+    rows = [(ops, key.replace("CUDA", "CPU"), *rest) for ops, key, *rest in rows]
     _launch.racy_calls = lambda: rows
 if "UNWATCHED" not in os.environ:
-    risks.watch_racy_ops(Patches())
-    risks.watch_autotuning(Patches())
+    patches = Patches()
+    risks.watch_racy_ops(patches)
+    risks.watch_autotuning(patches)
 torch.manual_seed(0)
 torch.set_num_threads(2)
 """

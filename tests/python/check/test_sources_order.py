@@ -76,7 +76,7 @@ def test_run_does_not_cure_a_set_of_addresses(launch, python):
     source = """
         class Sample:
             def __init__(self, number): self.number = number
-        print([sample.number for sample in {Sample(i) for i in range(40)}])  # set-order
+        print(repr([sample.number for sample in {Sample(i) for i in range(40)}]))  # set-order
     """
     script = Script(launch, source, python)
     assert script.run(script.marks) == f"{list(range(40))}\n"
@@ -168,3 +168,39 @@ def test_harmless_listings(launch, python):
     script = Script(launch, source, python)
     script.run()
     assert script.notes == []
+
+
+@on_every_python
+def test_unusual_sets_behave_as_they_do_plainly(launch, python):
+    source = f"""
+        import enum
+        class Config:
+            __slots__ = ("values", "unset")
+            def __init__(self, **values): self.values = values
+            def __getattr__(self, name): return self.values[name]
+            def __hash__(self): return hash(self.values["name"])
+        class Lazy:
+            def __hash__(self): return 1
+            @property
+            def __class__(self): raise RuntimeError("not loaded")
+        class Colour(enum.Enum):
+            RED, BLUE = 1, 2
+            def __repr__(self): raise RuntimeError("no name")
+        class Counted(set):
+            def __iter__(self):
+                print("iterated")
+                return super().__iter__()
+        deep = ()
+        for _ in range(3000):
+            deep = (deep,)
+        for items in ({{Config(name="a"), Config(name="b")}}, {{Lazy(), Lazy()}}, set(Colour), {{deep, "a"}}):
+            for item in items:
+                print(type(hash(item)))
+            print(type(items.pop()) is None)
+        print(sorted(dict.fromkeys(Counted("ab")).items()))
+        words = set("ab")
+        long = list(words){" + []" * 900}
+        print(sorted(long))
+    """
+    script = Script(launch, source, python)
+    assert script.run() == launch.plain(script.path, python=python).stdout

@@ -46,7 +46,7 @@ def _is_pytorchs_own_backward() -> bool:
 class _Watcher:
     def __init__(self, call: RacyCall) -> None:
         self._call = call
-        self._can_race: Callable[..., bool] = getattr(race_conditions, call.condition)
+        self._condition: Callable[..., bool] = getattr(race_conditions, call.condition)
         # An extension's kernel runs inside an autograd Function, which turns the gradient mode off.
         self._sees_gradient_mode = "::" not in call.ops
         self._calls = itertools.count()
@@ -60,6 +60,12 @@ class _Watcher:
             return False
         return self._call.flag_suffices or not torch.is_deterministic_algorithms_warn_only_enabled()
 
+    def _can_race(self, result: object, args: tuple[Any, ...]) -> bool:
+        try:
+            return self._condition(result, *args)
+        except Exception:  # A release that changes the op's arguments must not cost the training.
+            return True
+
     def look_at(self, result: object, args: tuple[Any, ...]) -> None:
         if self._call.races_in_backward and not self._gradient_will_flow(args[0]):
             return
@@ -69,7 +75,7 @@ class _Watcher:
         if self._is_prevented() or _is_pytorchs_own_backward():
             return
         place = notebook.here()
-        if place[0] and place not in self._noted and self._can_race(result, *args):
+        if place[0] and place not in self._noted and self._can_race(result, args):
             self._noted.add(place)
             notebook.note(
                 "racy-op", self._call.traced, place, b"", run_cures=self._call.run_cures, is_risk=True

@@ -47,8 +47,10 @@ def _watch(generator: object) -> _Watch:
         return watch
     if len(_watched) >= _MOST_WATCHED:
         for address, old in list(_watched.items())[: _MOST_WATCHED // 2]:
-            if address not in _global_subjects and _watched.pop(address, None) and old.on_first_draw:
-                old.on_first_draw()
+            if address not in _global_subjects:
+                _watched.pop(address, None)
+                if action := old.on_first_draw:
+                    action()
     return _watched.setdefault(id(generator), _Watch(generator))
 
 

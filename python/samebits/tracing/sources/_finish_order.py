@@ -93,7 +93,7 @@ def _submit(stock: Callable[..., Any], executor: object, function: Any, /, *args
         return stock(executor, function, *args, **kwargs)
     ticket = line.take_ticket()
     future = stock(executor, line.in_turn(ticket, function), *args, **kwargs)
-    future.add_done_callback(lambda done: done.cancelled() and line.leave(ticket))
+    future.add_done_callback(lambda done: line.leave(ticket) if done.cancelled() else None)
     return future
 
 

@@ -72,6 +72,11 @@ def _extend(target: list[Any], items: Any) -> Any:
     return _native.PROCEED if ordered is None else list.extend(target, ordered)
 
 
+def _sorted(module: object, items: Any, /, *args: Any, **kwargs: Any) -> Any:
+    ordered = _pinned_order(items)
+    return _native.PROCEED if ordered is None else sorted(ordered, *args, **kwargs)
+
+
 def _pop(items: set[Any]) -> Any:
     item = set.pop(items)
     if not _note_order(sys._getframe(1), [item], _order_use.USED):
@@ -112,3 +117,4 @@ def install(patches: Patches) -> None:
     if sys.version_info >= (3, 13):
         _native.hook_slot(patches, list, "__call__", _make_list, on_sets)
         _native.hook(patches, list.extend, _extend, on_sets)
+        _native.hook(patches, sorted, _sorted, on_sets)

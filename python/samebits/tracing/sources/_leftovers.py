@@ -44,11 +44,13 @@ def _kernel_devices() -> set[int]:
 
 
 def _note_if_left_over(path: Any, caller: FrameType | None) -> None:
+    check_began, run_began = _trace.earlier_runs()
+    if check_began == run_began or isinstance(path, int):
+        return
     try:
         status = os.stat(path)
     except (OSError, TypeError, ValueError):
         return
-    check_began, run_began = _trace.earlier_runs()
     if (
         check_began <= status.st_mtime_ns < run_began
         and stat.S_ISREG(status.st_mode)

@@ -27,7 +27,7 @@ def hook(
 def hook_slot(
     patches: Patches,
     owner: type,
-    name: Literal["__iter__", "__init__", "__call__"],
+    name: Literal["__iter__", "__call__"],
     handler: Callable[..., object],
     selection: int = _intercept.ALL_CALLS,
 ) -> None:

@@ -80,10 +80,9 @@ class _Hooks:
         others = {name: value for name, value in kwargs.items() if name not in _SEED_KEYWORDS}
         return stock(notebook.pinned_bits(kind, at, 32), *args[1:], **others)
 
-    def initialise(self, owner: Any, instance: object, /, *args: Any, **kwargs: Any) -> Any:
+    def construct(self, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         subject = f"numpy.random.{owner.__name__}()"
-        stock = functools.partial(owner.__init__, instance)
-        return self._seeding(stock, (subject, subject), sys._getframe().f_back, args, kwargs)
+        return self._seeding(owner, (subject, subject), sys._getframe().f_back, args, kwargs)
 
     def default_rng(self, stock: Any, module: object, /, *args: Any, **kwargs: Any) -> Any:
         subject = "numpy.random.default_rng()"
@@ -108,7 +107,7 @@ def _hook(patches: Patches, random: Any) -> None:
     legacy = random.RandomState
     for name in (*_BIT_GENERATORS, "RandomState", "SeedSequence"):
         owner = getattr(random, name)
-        _native.hook_slot(patches, owner, "__init__", functools.partial(hooks.initialise, owner))
+        _native.hook_slot(patches, owner, "__call__", hooks.construct)
         _native.hook(patches, vars(owner).get("jumped"), _pass_on)
     for owner in (random.BitGenerator, random.Generator, random.SeedSequence):
         _native.hook(patches, vars(owner).get("spawn"), _pass_on)

@@ -43,18 +43,19 @@ def _use_of_variable(target: Any, assignment: Any) -> int:
     while not isinstance(scope, _SCOPES):
         scope = scope.parent
     start = (target.lineno, target.col_offset) if isinstance(assignment, ast.For) else _end(assignment)
-    mentions = [
+    mentions: list[Any] = [
         node
         for node in _syntax.walk(scope)
         if isinstance(node, ast.Name) and node.id == target.id and _end(node) > start and node is not target
     ]
-    uses = []
+    uses: list[int] = []
     for mention in sorted(mentions, key=_time_of):
+        outer = getattr(mention.parent, "parent", None)
         if isinstance(mention.ctx, ast.Load):
-            if getattr(mention.parent, "attr", None) == "sort" and called_name(mention.parent.parent):
-                return max([*uses, _use_by_call(mention.parent.parent)])
+            if getattr(mention.parent, "attr", None) == "sort" and called_name(outer):
+                return max([*uses, _use_by_call(outer)])
             uses.append(_use_of(mention))
-        elif isinstance(mention.parent, ast.Assign) and mention.parent.parent is assignment.parent:
+        elif isinstance(mention.parent, ast.Assign) and outer is assignment.parent:
             break
     # Another module may read a global that this one never does.
     return max(uses, default=USED if isinstance(scope, ast.Module) else UNUSED)
@@ -116,6 +117,9 @@ def _use_by_iteration(site: _syntax.Site) -> int:
 
 
 def _may_be_set(node: Any) -> bool:
+    """Whether it may be one whose order varies."""
+    if isinstance(node, ast.Set):
+        return not all(isinstance(getattr(item, "value", None), (int, float)) for item in node.elts)
     return not isinstance(node, _NO_SETS) and called_name(node) not in _GIVING_NO_SET
 
 

@@ -100,7 +100,11 @@ def once_per_instruction(question: Callable[[Site | None], Answer]) -> Callable[
     def answer(frame: FrameType) -> Answer:
         key = id(frame.f_code), frame.f_lasti
         if key not in answers:
-            answers[key] = question(_site_of(frame)), frame.f_code
+            try:
+                found = question(_site_of(frame))
+            except Exception:  # Source that is nested too deeply, or of a form that is new, must still run.
+                found = question(None)
+            answers[key] = found, frame.f_code
         return answers[key][0]
 
     return answer

@@ -14,7 +14,6 @@ typedef enum {
     SB_TAKES_TUPLE_AND_DICT,
     SB_TAKES_ARRAY,
     SB_TAKES_ARRAY_AND_NAMES,
-    SB_INITIALISES, /* a tuple and a dict, and it returns an int */
 } sb_convention;
 
 /* Where Python keeps its pointer to a native function. */

@@ -19,7 +19,7 @@ typedef struct {
     PyObject *names;
 } call;
 
-typedef void *entry_point(PyObject *self, void *arguments, size_t third, PyObject *names);
+typedef PyObject *entry_point(PyObject *self, void *arguments, size_t third, PyObject *names);
 
 typedef struct {
     sb_target target;
@@ -84,7 +84,7 @@ static PyObject *forward(ternaryfunc through, PyObject *callable, sb_convention 
     bool has_names = convention == SB_TAKES_ARRAY_AND_NAMES && made->names;
     if (has_names)
         keywords = named_arguments(made);
-    else if (convention == SB_TAKES_TUPLE_AND_DICT || convention == SB_INITIALISES)
+    else if (convention == SB_TAKES_TUPLE_AND_DICT)
         keywords = Py_XNewRef(made->keywords);
     PyObject *result = has_names && !keywords ? NULL : through(callable, arguments, keywords);
     Py_XDECREF(keywords);
@@ -92,7 +92,7 @@ static PyObject *forward(ternaryfunc through, PyObject *callable, sb_convention 
     return result;
 }
 
-static void *call_stock(const redirection *to, const call *made) {
+static PyObject *call_stock(const redirection *to, const call *made) {
     if (to->stock)
         return ((entry_point *)to->stock)(made->self, made->arguments, made->count_and_flag, made->names);
     /* A type that had no vectorcall of its own. */
@@ -100,15 +100,7 @@ static void *call_stock(const redirection *to, const call *made) {
                    made, false);
 }
 
-static void *as_returned(sb_convention convention, PyObject *result) {
-    if (convention != SB_INITIALISES)
-        return result;
-    intptr_t status = result ? 0 : -1;
-    Py_XDECREF(result);
-    return (void *)status; /* NOLINT(performance-no-int-to-ptr) */
-}
-
-__attribute__((noinline)) static void *dispatch(const redirection *to, const call *made) {
+__attribute__((noinline)) static PyObject *dispatch(const redirection *to, const call *made) {
     /* While Python shuts down, it empties the handlers' modules. */
     if (is_handling || to->handler == Py_None || !Py_IsInitialized())
         return call_stock(to, made);
@@ -123,12 +115,12 @@ __attribute__((noinline)) static void *dispatch(const redirection *to, const cal
     PyObject *handler = Py_NewRef(to->handler);
     PyObject *result = selected < 0 ? NULL : forward(PyObject_Call, handler, convention, made, true);
     Py_DECREF(handler);
-    bool proceeds = result == Py_NotImplemented;
-    if (proceeds)
+    if (result == Py_NotImplemented) {
         Py_DECREF(result);
-    void *returned = proceeds ? call_stock(to, made) : as_returned(convention, result);
+        result = call_stock(to, made);
+    }
     is_handling = false;
-    return returned;
+    return result;
 }
 
 /* clang-format off */
@@ -142,7 +134,7 @@ __attribute__((noinline)) static void *dispatch(const redirection *to, const cal
     SIXTEEN(each, 0xa) SIXTEEN(each, 0xb) SIXTEEN(each, 0xc) SIXTEEN(each, 0xd) SIXTEEN(each, 0xe) \
     SIXTEEN(each, 0xf)
 #define DEFINE_ENTRY(index) \
-    static void *enter_##index(PyObject *self, void *arguments, size_t third, PyObject *names) { \
+    static PyObject *enter_##index(PyObject *self, void *arguments, size_t third, PyObject *names) { \
         return dispatch(&redirections[index], &(call){self, arguments, {.count_and_flag = third}, names}); \
     }
 #define NAME_ENTRY(index) enter_##index,

@@ -39,7 +39,7 @@ static int caller_is_users(void) {
 }
 
 static bool has_an_order(PyObject *object) {
-    return object && PyAnySet_Check(object) && PySet_Size(object) > 1;
+    return object && PyAnySet_CheckExact(object) && PySet_Size(object) > 1;
 }
 
 static int draw_is_watched(PyObject *generator) {

@@ -65,8 +65,6 @@ bool sb_find_slot(PyTypeObject *type, const char *name, sb_target *target) {
     *target = (sb_target){0};
     if (strcmp(name, "__iter__") == 0) {
         *target = (sb_target){field_holding(type, Py_tp_iter), SB_TAKES_NOTHING};
-    } else if (strcmp(name, "__init__") == 0) {
-        *target = (sb_target){field_holding(type, Py_tp_init), SB_INITIALISES};
     } else if (strcmp(name, "__call__") == 0 && Py_IS_TYPE((PyObject *)type, &PyType_Type)) {
         void **bases = field_holding(type, Py_tp_bases);
         *target = (sb_target){bases ? bases + VECTORCALL_AFTER_BASES : NULL, SB_TAKES_ARRAY_AND_NAMES};
