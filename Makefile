@@ -15,10 +15,10 @@ export PATH := $(abspath $(bin)):$(reused_bin):$(PATH)
 SHELL := bash
 jobs := $(shell nproc)
 
-product := pyproject.toml CMakeLists.txt $(shell find cmake include src python tests/c -not -path '*__pycache__*')
-c_files := $(shell find include src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+product := pyproject.toml CMakeLists.txt $(shell find bench/diff.c cmake include src python tests/c -not -path '*__pycache__*')
+c_files := $(shell find bench include src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test bench lint sanitize test-arm clean
+.PHONY: demo test bench bench-check lint sanitize test-arm clean
 
 demo: $(VENV)/installed
 	"$(bin)/python" examples/demo.py
@@ -29,6 +29,11 @@ test: $(VENV)/installed
 
 bench: $(VENV)/installed
 	"$(bin)/python" bench/ops.py $(BENCH)
+
+# Needs torchvision, and 3 GB of room in TMPDIR.
+bench-check: $(VENV)/installed
+	build/package/bin/bench_diff "$(bin)/samebits"
+	"$(bin)/python" bench/tracing.py $(BENCH)
 
 lint: $(VENV)/installed
 	$(pip) --quiet --requirement .ci/linters.txt

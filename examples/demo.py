@@ -1,12 +1,13 @@
-"""Runs train_digits.py twice as it is, and twice under samebits."""
+"""Shows that train_digits.py does not repeat, has `samebits check` say why, and `samebits run` cure it."""
 
 import json
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
-TRAINING = str(Path(__file__).with_name("train_digits.py"))
+FOLDER, TRAINING = Path(__file__).parent, "train_digits.py"
 # The training knows nothing of samebits, so this asks for the call counts once it has ended.
 COUNTING = (
     "import json, runpy, samebits, sys; runpy.run_path(sys.argv[1], run_name='__main__');"
@@ -19,7 +20,7 @@ def train_twice(title: str, *command: str) -> tuple[bool, list[str]]:
     print(title, flush=True)
     digests = set()
     for _ in range(2):
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        done = subprocess.run(command, cwd=FOLDER, capture_output=True, text=True, check=False)
         if done.returncode:
             sys.exit(f"The training failed:\n{done.stderr}")
         lines = done.stdout.splitlines()
@@ -29,8 +30,18 @@ def train_twice(title: str, *command: str) -> tuple[bool, list[str]]:
     return len(digests) == 1, lines
 
 
+def check() -> None:
+    print(f"samebits check -- python {TRAINING}", flush=True)
+    command = ("samebits", "check", "--", sys.executable, TRAINING)
+    done = subprocess.run(command, cwd=FOLDER, capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 1):
+        sys.exit(done.stdout + done.stderr)
+    print(textwrap.indent(done.stdout.replace(sys.executable, "python"), "  "))
+
+
 def main() -> None:
     was_lucky, _ = train_twice("python train_digits.py", sys.executable, TRAINING)
+    check()
     under_samebits = ("samebits", "run", "--", sys.executable, "-c", COUNTING, TRAINING)
     repeats, lines = train_twice("samebits run -- python train_digits.py", *under_samebits)
     print("Calls of samebits's kernels in one training:")

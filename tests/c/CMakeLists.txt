@@ -7,3 +7,8 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_sources(test_doctor PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/doctor.c)
+target_compile_definitions(test_reports PRIVATE SB_GOLDEN_FOLDER="${PROJECT_SOURCE_DIR}/tests/golden")
+
+add_executable(bench_diff ${PROJECT_SOURCE_DIR}/bench/diff.c)
+target_link_libraries(bench_diff PRIVATE sb_internal)
+set_target_properties(bench_diff PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
