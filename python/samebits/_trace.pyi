@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
+from samebits._roles import Role
+
 def start(
     encoded: bytes,
-    current_role: Callable[[], bytes],
+    current_role: Callable[[], Role],
     absolute_path: Callable[[str], str],
     on_failure: Callable[[str], None],
     /,
-) -> tuple[bool, int, int | None]:
-    """Returns whether ops are traced, the step to stop at (0 for none), and the byte for fresh memory."""
+) -> tuple[bool, bool, int, int | None]:
+    """Whether ops are traced, whether there are pins, the step to stop at or 0, and the byte for fresh memory."""
 
 def begin_process(rank: int, /) -> None: ...
 def settle() -> None:

@@ -23,7 +23,7 @@ _CANNOT_WRITE = 74  # EX_IOERR
 _SECONDS_WITH_FILL = 3
 _SECONDS_FOR_OTHER_RANKS = 600
 
-traces_ops = False
+traces_ops = has_pins = False
 fill: int | None = None
 _step_limit = 0
 _has_ended = False
@@ -107,12 +107,12 @@ def after_step(step: int) -> None:
 
 
 def start(encoded: bytes) -> None:
-    global traces_ops, _step_limit, fill
+    global traces_ops, has_pins, _step_limit, fill
     from samebits.tracing import sources
 
     try:
-        traces_ops, _step_limit, fill = _trace.start(
-            encoded, lambda: _roles.current().identity, _absolute_path, _report_failure
+        traces_ops, has_pins, _step_limit, fill = _trace.start(
+            encoded, _roles.current, _absolute_path, _report_failure
         )
     except ValueError as error:
         _notes.say_once(f"{error}; this process is not recorded")

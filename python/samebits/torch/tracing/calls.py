@@ -23,26 +23,28 @@ class _Running(threading.local):
     def __init__(self) -> None:
         self.modules: list[Module] = []
         self.names: dict[int, str] | None = None  # within the outermost of them
+        self.callers: dict[int, Any] = {}  # by depth: where each was called from, once that has been asked
         self.trained: weakref.WeakValueDictionary[int, Module] = weakref.WeakValueDictionary()
 
 
-_running = _Running()
+running = _Running()
+call_code: object = None  # of the frames that stand for those modules
 _evaluations: dict[bytes, tuple[int, int]] = {}  # by role: the last one's step, and its number there
 
 
 def running_module() -> str:
     """The innermost module's name within the outermost."""
-    if not (modules := _running.modules):
+    if not (modules := running.modules):
         return ""
-    if _running.names is None:
-        _running.names = {id(module): name for name, module in modules[0].named_modules()}
-    return _running.names.get(id(modules[-1])) or type(modules[-1]).__name__
+    if running.names is None:
+        running.names = {id(module): name for name, module in modules[0].named_modules()}
+    return running.names.get(id(modules[-1])) or type(modules[-1]).__name__
 
 
 def take_trained_models() -> list[Module]:
     """Those that this thread has run in training mode since it last asked."""
-    models = list(_running.trained.values())
-    _running.trained.clear()
+    models = list(running.trained.values())
+    running.trained.clear()
     return models
 
 
@@ -69,9 +71,9 @@ def is_symbolic() -> bool:
 
 @never_compiled
 def _after_outermost(model: Module, result: object) -> None:
-    _running.names = None
+    running.names = None
     if model.training:
-        _running.trained[id(model)] = model
+        running.trained[id(model)] = model
     is_training = model.training and torch.is_grad_enabled()
     if is_training or next(Module.parameters(model), None) is None or is_symbolic():
         return
@@ -93,8 +95,9 @@ def install(patches: Patches) -> None:
     def call(self: Module, /, *args: Any, **kwargs: Any) -> Any:
         if is_compiling():
             return stock(self, *args, **kwargs)
-        modules = _running.modules
+        modules = running.modules
         modules.append(self)
+        running.callers.pop(len(modules), None)
         try:
             result = stock(self, *args, **kwargs)
         finally:
@@ -103,4 +106,6 @@ def install(patches: Patches) -> None:
             _after_outermost(self, result)
         return result
 
+    global call_code
+    call_code = call.__code__
     patches.replace(Module, "__call__", call)

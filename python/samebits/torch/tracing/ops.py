@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -16,10 +17,14 @@ from samebits.torch.tracing import generators, outside_writes, places, plans
 from samebits.tracing import session
 
 _native: Any = torch._C
-_FAKE = _native._TorchDispatchModeKey.FAKE
+_get_mode, _FAKE = _native._get_dispatch_mode, _native._TorchDispatchModeKey.FAKE
+_compiler_state = torch._guards._TLS
+_DETACH = torch.ops.aten.detach.default
+_run_detach = _DETACH._op
 
-# By id, as hashing an op runs Python code. The op is kept so that its id stays its own.
-_plans: dict[int, tuple[object, plans.Plan | None]] = {}
+# By id, as hashing an op runs Python code. The ops are kept so that their ids stay their own.
+_plans: dict[int, tuple[Callable[..., Any], plans.Plan | None]] = {}
+_planned: list[object] = []
 
 
 class _Thread(threading.local):
@@ -27,6 +32,11 @@ class _Thread(threading.local):
 
 
 thread = _Thread()
+
+
+def _learn(op: Any) -> tuple[Callable[..., Any], plans.Plan | None]:
+    _planned.append(op)
+    return _plans.setdefault(id(op), (getattr(op, "_op", op), plans.plan_for(op)))
 
 
 def _generators_for(plan: plans.Plan, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[torch.Generator]:
@@ -41,19 +51,22 @@ def _fill(result: object) -> None:
 
 
 def record(plan: plans.Plan, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    site, flags = places.locate(plan.flags == places.IMPORTS)
-    outside_writes.look()
-    op = _trace.begin_op(plan.recipe, args, kwargs, places.number_of(site), flags | plan.flags)
-    if plan.may_draw:
+    recipe, own_flags, may_draw, _, is_fresh_memory = plan
+    site, flags = places.locate(own_flags == places.IMPORTS)
+    if session.has_pins:
+        outside_writes.look()
+    op = _trace.begin_op(recipe, args, kwargs, places.number_of(site), flags | own_flags)
+    if may_draw:
         result, state = generators.draw(
-            lambda: run(*args, **kwargs), _generators_for(plan, args, kwargs), site[:2]
+            functools.partial(run, *args, **kwargs), _generators_for(plan, args, kwargs), site[:2]
         )
     else:
         result, state = run(*args, **kwargs), None
-        if plan.is_fresh_memory and session.fill is not None:
+        if is_fresh_memory and session.fill is not None:
             _fill(result)
     _trace.end_op(op, result, state)
-    outside_writes.after_op(site[:2], result)
+    if session.has_pins:
+        outside_writes.after_op(site[:2], result)
     return result
 
 
@@ -72,15 +85,15 @@ class _Tracer(TorchDispatchMode):
     def __torch_dispatch__(
         self, op: Any, types: object, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        run, kwargs = getattr(op, "_op", op), kwargs or {}
+        if op is _DETACH:  # a third of all calls
+            return _run_detach(*args)
+        run, plan = _plans.get(id(op)) or _learn(op)
+        kwargs = kwargs or {}
         # What the compiler computes depends on its cache, and not on the script.
-        if thread.is_muted or _native._get_dispatch_mode(_FAKE) or torch._guards.CompileContext.try_get():
+        if thread.is_muted or _get_mode(_FAKE) or _compiler_state.__dict__.get("compile_context"):
             return run(*args, **kwargs)
-        known = _plans.get(id(op))
-        if known is None:
-            known = _plans[id(op)] = (op, plans.plan_for(op))
-        if known[1] is not None:
-            return record(known[1], run, args, kwargs)
+        if plan is not None:
+            return record(plan, run, args, kwargs)
         if places.has_new_node():
             places.locate()
         return run(*args, **kwargs)

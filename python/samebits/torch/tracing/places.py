@@ -55,18 +55,32 @@ def _kind_of(frame: FrameType) -> int:
     return _kinds[file]
 
 
-def _walk(frame: FrameType | None, ends_at_engine: bool = False) -> Site:
-    inner_file, inner_line = "", 0
+def _lines(frame: FrameType | None, depth: int, ends_at_engine: bool) -> tuple[str, int, str, int]:
+    """`depth` modules are running around the frame. The way out from each is walked only once."""
+    inner_file, inner_line, outer = "", 0, _NOWHERE[:4]
     while frame is not None:
-        file = frame.f_code.co_filename
-        kind = _kinds.get(file) or _kind_of(frame)
+        code = frame.f_code
+        if code is calls.call_code and depth:
+            callers = calls.running.callers
+            outer = callers.get(depth) or callers.setdefault(
+                depth, _lines(frame.f_back, depth - 1, ends_at_engine)
+            )
+            break
+        kind = _kinds.get(code.co_filename) or _kind_of(frame)
         if kind == _USER:
-            return file, frame.f_lineno, inner_file, inner_line, calls.running_module()
+            return code.co_filename, frame.f_lineno, inner_file, inner_line
         if kind == _LIBRARY and not inner_file:
-            inner_file, inner_line = file, frame.f_lineno
+            inner_file, inner_line = code.co_filename, frame.f_lineno
         elif kind == _ENGINE and ends_at_engine:
             break
         frame = frame.f_back
+    return (outer[0], outer[1], inner_file, inner_line) if inner_file else outer
+
+
+def _walk(frame: FrameType | None, ends_at_engine: bool = False, depth: int = 0) -> Site:
+    file, line, inner_file, inner_line = _lines(frame, depth, ends_at_engine)
+    if file:
+        return file, line, inner_file, inner_line, calls.running_module()
     return (inner_file, inner_line, "", 0, calls.running_module()) if inner_file else _NOWHERE
 
 
@@ -85,11 +99,11 @@ def _through(outer: Site, inner: Site) -> Site:
 
 
 def _forward_site(node: Any) -> Site:
-    number = node._sequence_nr() % _NODES_REMEMBERED
+    is_leaf, number = divmod(node._sequence_nr(), 1 << 63)
+    number %= _NODES_REMEMBERED
     first, second = _made_in_forward, _made_in_backward
     if len(_backward_calls) > 1:
         first, second = second, first
-    is_leaf = node._sequence_nr() >> 63
     site = None if is_leaf else first.get(number) or second.get(number)
     return site or (_backward_calls[-1] if _backward_calls else _NOWHERE)
 
@@ -108,9 +122,12 @@ def has_new_node() -> bool:
 
 
 def locate(imports: bool = False) -> tuple[Site, int]:
-    """For the op that the caller's caller is dispatching: its site, and its flags."""
+    """The site and the flags of the op that is being dispatched."""
     frame, node = sys._getframe(1), _current_node()
-    site, flags = (_walk(frame), 0) if node is None else _locate_in_backward(node, frame)
+    if node is None:
+        site, flags = _walk(frame, False, len(calls.running.modules)), 0
+    else:
+        site, flags = _locate_in_backward(node, frame)
     is_first_of_node = has_new_node()
     # Forward-mode differentiation is off within a Function's forward method, and hardly anywhere else.
     in_function = (is_first_of_node or imports) and not _native._is_fwd_grad_enabled()

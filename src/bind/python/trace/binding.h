@@ -47,7 +47,14 @@ sb_origin *sb_origin_in(PyObject *holder);
 
 bool sb_hash_view(sb_found_tensor found, uint32_t *view);
 
+/* The framework's current stream, asked for once in an op. Starts as {0}. */
+typedef struct {
+    bool is_known;
+    int device;
+    int64_t handle;
+} sb_known_stream;
+
 /* With the framework's threads, or on its current stream. */
-bool sb_digest_as_framework(sb_draft_value *value);
+bool sb_digest_as_framework(sb_draft_value *value, sb_known_stream *stream);
 
 #endif

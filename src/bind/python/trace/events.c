@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     sb_visitor visitor;
     sb_draft *draft;
+    sb_known_stream stream;
     PyObject *written_arguments; /* a list of (use, argument), or NULL */
     SB_ARRAY(written_buffer) buffers;
     unsigned long long workspaces; /* a bit for each of the op's results */
@@ -40,7 +41,7 @@ static bool add_input(sb_visitor *visitor, sb_found_tensor found) {
         return true;
     op->reads_gpu |= (value->record.flags & SB_VALUE_ON_GPU) != 0;
     if (sb_own_recorder.settings.level == SB_LEVEL_STEP)
-        return sb_digest_as_framework(value);
+        return sb_digest_as_framework(value, &op->stream);
     PyObject *holder = sb_hash_view(found, &value->record.view) ? sb_origin_holder(found.object, NULL) : NULL;
     if (!holder)
         return false;
@@ -51,11 +52,12 @@ static bool add_input(sb_visitor *visitor, sb_found_tensor found) {
     if (!is_skipped && !op->is_checkpoint)
         origin->read_in_step = sb_own_recorder.step_count + 1;
     Py_DECREF(holder);
-    return is_skipped || sb_digest_as_framework(value);
+    return is_skipped || sb_digest_as_framework(value, &op->stream);
 }
 
-static bool skip_tensor(sb_visitor *visitor, sb_found_tensor found) {
-    (void)visitor, (void)found;
+static bool add_shape(sb_visitor *visitor, sb_found_tensor found) {
+    for (int dim = 0; found.tensor && dim < found.tensor->ndim; dim++)
+        visitor->others = sb_mix(visitor->others, (uint64_t)found.tensor->shape[dim]);
     return true;
 }
 
@@ -93,7 +95,7 @@ static bool add_written(event *op, sb_found_tensor found, PyObject *holder, bool
                          may_hold_garbage || (is_partial && before.is_unfilled), op->is_workspace};
     /* A copy from the GPU may still be under way. */
     bool is_in_flight = op->reads_gpu && !(value->record.flags & SB_VALUE_ON_GPU);
-    return allocates || op->is_workspace || is_in_flight || sb_digest_as_framework(value);
+    return allocates || op->is_workspace || is_in_flight || sb_digest_as_framework(value, &op->stream);
 }
 
 static bool add_output(sb_visitor *visitor, sb_found_tensor found) {
@@ -117,7 +119,7 @@ static bool add_output(sb_visitor *visitor, sb_found_tensor found) {
 }
 
 static bool add_argument(event *op, PyObject *argument, int use) {
-    op->visitor.tensor = use == READS || use == UPDATES ? add_input : skip_tensor;
+    op->visitor.tensor = use == READS || use == UPDATES ? add_input : add_shape;
     if (!sb_visit_tensors(argument, &op->visitor))
         return false;
     if (use == READS || use == IGNORES)

@@ -40,8 +40,18 @@ static int file_number(PyObject *file, void *number) {
     return converted;
 }
 
+static PyObject *current_identity(void) {
+    static PyObject *name;
+    if (!name && !(name = PyUnicode_InternFromString("identity")))
+        return NULL;
+    PyObject *role = PyObject_CallNoArgs(current_role),
+             *identity = role ? PyObject_GetAttr(role, name) : NULL;
+    Py_XDECREF(role);
+    return identity;
+}
+
 bool sb_lane_from_python(PyObject *role, uint64_t *lane) {
-    PyObject *identity = role == Py_None ? PyObject_CallNoArgs(current_role) : Py_NewRef(role);
+    PyObject *identity = role == Py_None ? current_identity() : Py_NewRef(role);
     bool is_role = identity && PyBytes_Check(identity) && PyBytes_Size(identity) >= (Py_ssize_t)sizeof *lane;
     if (is_role)
         memcpy(lane, PyBytes_AsString(identity), sizeof *lane);
@@ -70,7 +80,8 @@ static PyObject *start(PyObject *module, PyObject *arguments) {
     Py_INCREF(on_failure);
     if (sb_decode_tracing(encoded, settings) != SB_OK)
         return PyErr_Format(PyExc_ValueError, "samebits: %s", sb_last_error());
-    return Py_BuildValue("NIN", PyBool_FromLong(settings->level == SB_LEVEL_OP), settings->steps,
+    return Py_BuildValue("NNIN", PyBool_FromLong(settings->level == SB_LEVEL_OP),
+                         PyBool_FromLong(settings->pins.count > 0), settings->steps,
                          settings->fill == SB_NO_FILL ? Py_NewRef(Py_None) : PyLong_FromLong(settings->fill));
 }
 

@@ -153,17 +153,19 @@ bool sb_hash_view(sb_found_tensor found, uint32_t *view) {
     return true;
 }
 
-bool sb_digest_as_framework(sb_draft_value *value) {
-    int64_t threads = 1, stream = 0;
+bool sb_digest_as_framework(sb_draft_value *value, sb_known_stream *stream) {
+    int64_t threads = 1;
     if (value->record.flags & SB_VALUE_ON_GPU) {
-        if (!read_integer(PyObject_CallFunction(framework.stream, "i", value->device), &stream))
+        if ((!stream->is_known || stream->device != value->device) &&
+            !read_integer(PyObject_CallFunction(framework.stream, "i", value->device), &stream->handle))
             return false;
+        stream->is_known = true, stream->device = value->device;
     } else if (value->problem.bytes >= THREADED_BYTES &&
                !read_integer(PyObject_CallNoArgs(framework.threads), &threads)) {
         return false;
     }
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand streams out as integers */
-    sb_digest_value(&sb_own_recorder, value, (int)threads, (void *)(intptr_t)stream);
+    sb_digest_value(&sb_own_recorder, value, (int)threads, (void *)(intptr_t)stream->handle);
     return true;
 }
 
