@@ -359,11 +359,11 @@ static void test_recovery_survives_being_killed(void) {
     furnish();
     kill_check_and_keeper(TRAINING "rm removed*; for f in written*; do echo new > $f; done\n" THEN_WAITS);
     int kills = 0;
-    for (long nanoseconds = 100000; shell("test -e $RUN/undo/journal"); nanoseconds += 100000) {
+    for (long nanoseconds = 100000; shell("test -e $RUN/undo/journal"); nanoseconds += nanoseconds / 8) {
         pid_t recovery = fork();
         if (recovery == 0)
             _exit(sb_recover_killed_checks((sb_listener){NULL, NULL}));
-        nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
+        nanosleep(&(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}, NULL);
         int status;
         kill(recovery, SIGKILL);
         kills += waitpid(recovery, &status, 0) == recovery && WIFSIGNALED(status);
