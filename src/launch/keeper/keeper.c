@@ -66,7 +66,7 @@ static sb_status become_command(const keeper *self, int output, int starting) {
         return cannot("redirect the command's streams");
     if (request->prepare)
         SB_TRY(request->prepare(request->context));
-    if (sb_check_command(request->command[0]) != 0)
+    if (sb_vet_command(request->command[0]) != 0)
         return SB_INVALID;
     sb_release_interruptions();
     sigprocmask(SIG_SETMASK, &self->orders.command_mask, NULL);
