@@ -1,85 +1,93 @@
-"""Times a ResNet-50 training step under `samebits check` and `record`, beside a plain one."""
+"""Times a ResNet-50 training step under `samebits check` and `record`, beside a plain one.
+
+The three trainings run side by side and take turns, so that a change in the machine's speed hits them all.
+"""
 
 from __future__ import annotations
 
 import argparse
+import contextlib
+import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from multiprocessing.connection import Client, Connection
 from pathlib import Path
 
-WARM_UP_STEPS, WARM_UP_SECONDS = 3, 3.5
+LAUNCHERS = {
+    "plain": [],
+    "step level": ["samebits", "check", "--"],
+    "op level": ["samebits", "record", "-o", "trace", "--"],
+}
+# Batch sizes, and the steps of a turn.
+SIZES = {"cuda": ([64, 128, 256], 5), "cpu": ([8], 2)}
+SECONDS_WITH_HEAP_FILL, SECONDS_TO_START = 3, 300
 
 
-def train(device: str, batch: int, steps: int, results: Path) -> None:
+def train_on_request(device: str, address: str) -> None:
     import torch
     import torchvision
 
-    torch.manual_seed(0)
-    torch.backends.cudnn.deterministic = True
     model = torchvision.models.resnet50().to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001, momentum=0.9)
-    images, labels = (
-        torch.randn(batch, 3, 224, 224, device=device),
-        torch.randint(1000, (batch,), device=device),
-    )
-    times = []
-    for _ in range(steps):
+    batches, steps = SIZES[device]
+    images = torch.randn(max(batches), 3, 224, 224, device=device)
+    labels = torch.randint(1000, (max(batches),), device=device)
+
+    def time_step(batch: int) -> float:
         start = time.perf_counter()
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(model(images), labels).backward()
+        torch.nn.functional.cross_entropy(model(images[:batch]), labels[:batch]).backward()
         optimizer.step()
         if device == "cuda":
             torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    # `check` fills the heap during the first seconds.
-    kept = [
-        each for at, each in enumerate(times) if at >= WARM_UP_STEPS and sum(times[1:at]) > WARM_UP_SECONDS
-    ]
-    with results.open("a") as file:
-        print(1000 * statistics.median(kept or times[len(times) // 2 :]), file=file)
+        return 1000 * (time.perf_counter() - start)
+
+    time_step(batches[0])
+    time.sleep(SECONDS_WITH_HEAP_FILL)
+    for batch in batches:
+        time_step(batch)
+    with Client(address) as parent:
+        while True:
+            batch = parent.recv()
+            parent.send([time_step(batch) for _ in range(steps)])
 
 
-def measure(launcher: list[str], options: argparse.Namespace) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        results, working = Path(folder, "results"), Path(folder, "working")
-        working.mkdir()
-        sizes = [f"--device={options.device}", f"--batch={options.batch}", f"--steps={options.steps}"]
-        command = [*launcher, sys.executable, str(Path(__file__).resolve()), *sizes, f"--results={results}"]
-        done = subprocess.run(command, cwd=working, capture_output=True, text=True, check=False)
-        if done.returncode:
-            sys.exit(done.stdout + done.stderr)
-        return float(results.read_text().split()[-1])
+def start_trainings(device: str, folder: Path, stack: contextlib.ExitStack) -> dict[str, Connection]:
+    servers = {name: stack.enter_context(socket.socket(socket.AF_UNIX)) for name in LAUNCHERS}
+    for name, server in servers.items():
+        (folder / name).mkdir()
+        server.bind(address := str(folder / f"{name}.socket"))
+        server.listen()
+        server.settimeout(SECONDS_TO_START)
+        script = [sys.executable, str(Path(__file__).resolve()), f"--device={device}", f"--serve={address}"]
+        process = subprocess.Popen([*LAUNCHERS[name], *script], cwd=folder / name, stdout=subprocess.DEVNULL)
+        stack.enter_context(process)
+        stack.callback(process.terminate)
+    return {name: Connection(server.accept()[0].detach()) for name, server in servers.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--batch", type=int, help="default: 64 on a GPU, 8 on a CPU")
-    parser.add_argument("--steps", type=int, help="default: 150 on a GPU, 16 on a CPU")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--results", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--device", choices=SIZES, default="cpu")
+    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    options.batch = options.batch or (64 if options.device == "cuda" else 8)
-    options.steps = options.steps or (150 if options.device == "cuda" else 16)
-    if options.results:
-        train(options.device, options.batch, options.steps, options.results)
-        return
-    launchers = {
-        "plain": [],
-        "step level (check)": ["samebits", "check", "--keep", "../results", "--"],
-        "op level (record)": ["samebits", "record", "-o", "trace", "--"],
-    }
-    rounds = [
-        {name: measure(words, options) for name, words in launchers.items()} for _ in range(options.rounds)
-    ]
-    plain = min(times["plain"] for times in rounds)
-    print(f"ResNet-50 on {options.device}, batch {options.batch}: the median step, in the best round")
-    for name in launchers:
-        times = sorted(each[name] for each in rounds)
-        print(f"  {name:20}{times[0]:8.1f} ms  {times[0] / plain:.3f}x  (worst round {times[-1]:.1f})")
+    if options.serve:
+        train_on_request(options.device, options.serve)
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        trainings = start_trainings(options.device, Path(folder), stack)
+        for batch in SIZES[options.device][0]:
+            times: dict[str, list[float]] = {name: [] for name in trainings}
+            for _ in range(options.rounds):
+                for name, training in trainings.items():
+                    training.send(batch)
+                    times[name] += training.recv()
+            medians = {name: statistics.median(each) for name, each in times.items()}
+            cells = (f"{name} {ms:.1f} ms ({ms / medians['plain']:.3f}x)" for name, ms in medians.items())
+            print(f"{options.device}, batch {batch}:", ", ".join(cells), flush=True)
 
 
 if __name__ == "__main__":

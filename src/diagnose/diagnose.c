@@ -155,6 +155,47 @@ static bool is_within_kernel(const sb_root *root) {
     return root->op_flags & SB_OP_CUSTOM;
 }
 
+/* A seed is mostly made at one line and set at others. If pinning that one cures too, it is to blame. */
+static sb_status blame_origin(diagnosis *self, const sb_root *root, const sb_suspects *origins,
+                              sb_conviction *of_seed, sb_finding *finding) {
+    const sb_suspect *pid = NULL;
+    for (size_t i = 0; i < origins->count; i++) {
+        const sb_suspect *origin = &origins->items[i];
+        if (is_at(origin, origin->kind->name, of_seed->culprits[0]->site.place))
+            return SB_OK;
+        if (strcmp(origin->site.subject, "os.getpid()") == 0)
+            pid = origin;
+    }
+    sb_conviction conviction;
+    sb_status status = sb_convict(*self->reruns, &self->pins, origins, root, &conviction);
+    if (status == SB_OK && conviction.count) {
+        *finding =
+            sb_finding_at_site(SB_CAUSE_VARYING_SEED, &conviction.culprits[0]->site, root, SB_CURED_BY_PIN);
+        sb_free_pair(&of_seed->pair);
+        of_seed->pair = conviction.pair, of_seed->pins = conviction.pins;
+        return SB_OK;
+    }
+    if (pid) /* which cannot be pinned */
+        *finding = sb_finding_at_site(SB_CAUSE_VARYING_SEED, &pid->site, root, SB_SUSPECTED);
+    sb_free_pair(&conviction.pair);
+    return status;
+}
+
+static sb_status report_culprits(diagnosis *self, const sb_root *root, sb_conviction *conviction) {
+    sb_status status = SB_OK;
+    for (size_t i = 0; i < conviction->count; i++) {
+        const sb_suspect *culprit = conviction->culprits[i];
+        sb_finding finding = finding_of_culprit(self, culprit, root);
+        sb_suspects origins = {0};
+        if (conviction->count == 1 && culprit->kind->cause == SB_CAUSE_VARYING_SEED &&
+            (status = sb_list_origins(&self->suspects, culprit, &origins)) == SB_OK)
+            status = blame_origin(self, root, &origins, conviction, &finding);
+        free(origins.items);
+        find(self, finding);
+    }
+    return status;
+}
+
 static sb_status try_suspects(diagnosis *self, const sb_root *root, bool *is_explained) {
     size_t kept = 0;
     for (size_t i = 0; i < self->suspects.count; i++)
@@ -175,9 +216,8 @@ static sb_status try_suspects(diagnosis *self, const sb_root *root, bool *is_exp
     sb_conviction conviction;
     sb_status status = sb_convict(*self->reruns, &self->pins, &self->suspects, root, &conviction);
     *is_explained = status == SB_OK && conviction.count;
-    for (size_t i = 0; *is_explained && i < conviction.count; i++)
-        find(self, finding_of_culprit(self, conviction.culprits[i], root));
     if (*is_explained) {
+        status = report_culprits(self, root, &conviction);
         self->pins = conviction.pins;
         go_on_with(self, &conviction.pair);
     }
@@ -279,7 +319,10 @@ static sb_status explain_by_notes(diagnosis *self, const sb_root *root) {
     if (!is_first && root->kind != SB_ROOT_UNFILLED && !first_suspect(self, 0, SB_COMMON | SB_NO_PIN) &&
         !self->rerun.runs[0])
         return SB_OK;
-    if (self->reruns)
+    /* Each further run would only leave more behind. */
+    bool is_leftover = first_suspect(self, SB_NO_PIN, 0) && !first_suspect(self, 0, SB_COMMON | SB_NO_PIN) &&
+                       root->kind >= SB_ROOT_ENTRY;
+    if (self->reruns && !is_leftover)
         SB_TRY(try_suspects(self, root, &is_explained));
     if (!is_explained && self->reruns &&
         (root->kind == SB_ROOT_UNFILLED || root->kind == SB_ROOT_OUTSIDE_WRITE))

@@ -14,9 +14,9 @@ static const sb_note_kind kinds[] = {
     {"leftover", SB_CAUSE_LEFTOVER_STATE, SB_BY_LUCK | SB_NO_PIN},
     {"shared-draw", SB_CAUSE_SHARED_GENERATOR, SB_POOLED | SB_BY_LUCK},
     {"arrival", SB_CAUSE_ARRIVAL_ORDER, SB_BY_LUCK},
-    {"seed", SB_CAUSE_VARYING_SEED, SB_BY_LUCK},
+    {"seed", SB_CAUSE_VARYING_SEED, SB_POOLED | SB_ANY_SUBJECT | SB_BY_LUCK},
     {"finish-order", SB_CAUSE_ARRIVAL_ORDER, SB_COMMON | SB_BY_LUCK},
-    {"clock", SB_CAUSE_WALL_CLOCK, SB_POOLED | SB_LAST_FIRST | SB_COMMON | SB_BY_LUCK},
+    {"clock", SB_CAUSE_WALL_CLOCK, SB_POOLED | SB_ANY_SUBJECT | SB_LAST_FIRST | SB_COMMON | SB_BY_LUCK},
     {"system", SB_CAUSE_UNSEEDED_GENERATOR, SB_COMMON},
     {"allocation", SB_CAUSE_UNINITIALISED_MEMORY, SB_COMMON},
     {SB_PIN_HASH_SEED, SB_CAUSE_HASH_ORDER, SB_COMMON | SB_NO_LINE},
@@ -36,7 +36,7 @@ uint64_t sb_pin_of(const sb_suspect *suspect) {
 
 bool sb_are_pooled(const sb_suspect *a, const sb_suspect *b) {
     return a->kind == b->kind && a->kind->traits & SB_POOLED &&
-           (a->kind->traits & SB_LAST_FIRST || strcmp(a->site.subject, b->site.subject) == 0);
+           (a->kind->traits & SB_ANY_SUBJECT || strcmp(a->site.subject, b->site.subject) == 0);
 }
 
 static int by_likelihood(const void *first, const void *second) {
@@ -91,6 +91,16 @@ sb_status sb_list_suspects(const sb_pair *pair, uint64_t deadline, sb_suspects *
     if (suspects->count)
         qsort(suspects->items, suspects->count, sizeof *suspects->items, by_likelihood);
     return status;
+}
+
+sb_status sb_list_origins(const sb_suspects *all, const sb_suspect *seed, sb_suspects *origins) {
+    for (size_t i = 0; i < all->count; i++) {
+        const sb_suspect *each = &all->items[i];
+        bool is_source = strcmp(each->kind->name, "clock") == 0 || strcmp(each->kind->name, "system") == 0;
+        if (is_source && each->trace == seed->trace && each->site.first_time <= seed->site.first_time)
+            SB_PUSH(*origins, *each);
+    }
+    return SB_OK;
 }
 
 static bool is_seeded_later(const sb_suspect *draw) {

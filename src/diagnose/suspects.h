@@ -11,7 +11,8 @@ enum {
     SB_COMMON = 4,     /* harmless as a rule */
     SB_BY_LUCK = 8,    /* two runs can agree in spite of it */
     SB_NO_PIN = 16,
-    SB_NO_LINE = 32 /* stands for no note, but for what the check itself varies */
+    SB_ANY_SUBJECT = 32, /* its pool takes in all subjects */
+    SB_NO_LINE = 64      /* stands for no note, but for what the check itself varies */
 };
 
 typedef struct {
@@ -33,6 +34,9 @@ typedef SB_ARRAY(sb_suspect) sb_suspects;
 
 /* Those noted by `deadline`, a time in the first run. */
 sb_status sb_list_suspects(const sb_pair *pair, uint64_t deadline, sb_suspects *suspects);
+
+/* The clocks, entropy and process ids among `all` that a seed could have been made from. */
+sb_status sb_list_origins(const sb_suspects *all, const sb_suspect *seed, sb_suspects *origins);
 
 uint64_t sb_pin_of(const sb_suspect *suspect);
 bool sb_are_pooled(const sb_suspect *a, const sb_suspect *b);

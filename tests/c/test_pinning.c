@@ -5,8 +5,8 @@
 
 enum { SUSPECTS = 7 };
 
-static const char *const kinds[SUSPECTS] = {"entropy", "entropy", "set-order", "listing",
-                                            "arrival", "seed",    "system"};
+static const char *const kinds[SUSPECTS] = {"entropy", "entropy",      "set-order", "listing",
+                                            "arrival", "finish-order", "system"};
 static char scratch[PATH_MAX];
 static made_trace traces[2];
 static sb_suspect suspects[SUSPECTS];

@@ -189,9 +189,12 @@ static void remark_on_files(const check *self) {
     const sb_runner *runner = &self->runner;
     if (*runner->changes.names)
         sb_add_remark(self->report, "After each run, samebits %s.", runner->changes.names);
+    if (self->request->in_place && self->report->findings.count &&
+        self->report->findings.items[0].cause == SB_CAUSE_LEFTOVER_STATE)
+        sb_add_remark(self->report, "Without --in-place, every run starts from the same files.");
     if (runner->files_left)
         sb_add_remark(self->report, "Some files were not put back, since another program had changed them.");
-    if (runner->changes.moved || runner->files_left)
+    if (*runner->changes.names || runner->files_left)
         sb_add_remark(self->report, "What the runs wrote is in %s.", runner->folder);
     else if (self->report->verdict == SB_TROUBLE && runner->run_count)
         sb_add_remark(self->report, "The runs' whole output is in %s.", runner->folder);

@@ -31,7 +31,7 @@ _names: weakref.WeakKeyDictionary[Optimizer, str] = weakref.WeakKeyDictionary()
 _optimizer_counts: collections.Counter[bytes] = collections.Counter()
 _nan_checks: list[weakref.finalize[..., Any]] = []
 # By role: the weights of a backward pass, whose update by hand is complete when the next pass begins.
-_open_steps: dict[bytes, list[torch.Tensor]] = {}
+_open_steps: dict[_roles.Role, list[torch.Tensor]] = {}
 
 
 def _weights_in(groups: Iterable[dict[str, Any]]) -> list[torch.Tensor]:
@@ -78,7 +78,7 @@ def _before_update(optimizer: Optimizer, args: object, kwargs: object) -> None:
 def _after_update(optimizer: Optimizer, args: object, kwargs: object) -> None:
     if optimizer not in _names or _is_within_another_step():
         return
-    _open_steps.pop(_roles.current().identity, None)
+    _open_steps.pop(_roles.current(), None)
     # Gradients are taken now, since a closure computes them within the update.
     name, step, weights = _names[optimizer], checkpoints.steps_done() + 1, _weights_in(optimizer.param_groups)
     checkpoints.record(GRADIENTS, step, name, [weight.grad for weight in weights])
@@ -101,7 +101,7 @@ def _leaves_of(roots: Iterable[Any]) -> list[torch.Tensor]:
 
 
 def _backward_without_optimizer(run: Callable[[], Any], roots: Any, inputs: Any, accumulates: bool) -> Any:
-    role = _roles.current().identity
+    role = _roles.current()
     if role in _open_steps:
         session.after_step(_end_step(_BY_HAND, _open_steps[role]))
     weights = [each for each in inputs if isinstance(each, torch.Tensor)] if inputs else _leaves_of(roots)
@@ -129,10 +129,10 @@ def _run_backward(stock: Callable[..., Any], roots: Any, *args: Any, **kwargs: A
     if torch._C._current_autograd_node() or calls.is_symbolic() or (creates_graph and not accumulates):
         return run()
     # An optimizer that has not stepped may never do so: until then, the first pass stays open.
-    if _has_optimizer and (_names or checkpoints.steps_done() or _roles.current().identity in _open_steps):
+    if _has_optimizer and (_names or checkpoints.steps_done() or _roles.current() in _open_steps):
         return run()
     if _has_optimizer:
-        _open_steps[_roles.current().identity] = weights = _leaves_of(roots)
+        _open_steps[_roles.current()] = weights = _leaves_of(roots)
         checkpoints.record(INITIAL_WEIGHTS, 1, _BY_HAND, weights)
         return run()
     return _backward_without_optimizer(run, roots, inputs, accumulates)
@@ -147,11 +147,13 @@ def _make_optimizer(stock: Callable[..., None], *args: Any, **kwargs: Any) -> No
 def _finish() -> None:
     for check in _nan_checks:
         check()
-    weights = _open_steps.pop(_roles.current().identity, None)
-    if weights is not None:
+    own_task = _roles.running.task
+    while _open_steps:
+        _roles.running.task, weights = _open_steps.popitem()  # perhaps of a thread that has ended
         if not session.has_reached_limit(checkpoints.steps_done()):
             _end_step(_BY_HAND, weights)
         checkpoints.look_for_nan(weights)
+    _roles.running.task = own_task
     generators.note_unseeded_without_ops()
 
 
