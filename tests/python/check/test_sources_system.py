@@ -1,6 +1,7 @@
 import os
 import time
 
+import pytest
 from source_testing import Script, on_every_python
 
 
@@ -28,6 +29,17 @@ def test_a_pinned_clock_ends_a_loop_with_a_time_limit(launch):
     """
     script = Script(launch, source)
     assert 100 < int(script.run(script.marks)) == int(script.run(script.marks)) < 1000
+
+
+@pytest.mark.parametrize("clock", ["time", "monotonic", "perf_counter", "process_time"])
+def test_a_pinned_deadline_does_not_lie_far_ahead_of_the_real_clock(launch, clock):
+    source = f"""
+        import time
+        deadline = time.{clock}() + 60  # clock
+        print(deadline <= time.{clock}() + 60)
+    """
+    script = Script(launch, source)
+    assert script.run(script.marks) == "True\n"
 
 
 @on_every_python

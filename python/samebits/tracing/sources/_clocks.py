@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # Per reading, about as long as a training step: a loop with a time limit then runs about as long as it did.
 _TICK_SECONDS = 1 / 32
+_ROUNDING_SECONDS = 8
 
 
 def _read(subject: str, convert: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
@@ -47,9 +48,17 @@ def _hook_dates(patches: Patches, module: Any) -> None:
     _hook(patches, module.date.today, "datetime.today()", now)
 
 
+def _hook_timer(patches: Patches, name: str, epoch: float) -> None:
+    """A pinned line may be compared with one that is not, so it has to count from about the same epoch."""
+    _hook(patches, getattr(time, name), f"time.{name}()", lambda seconds, module: seconds - epoch)
+    in_ns = getattr(time, f"{name}_ns")
+    _hook(patches, in_ns, f"time.{name}_ns()", lambda seconds, module: int((seconds - epoch) * 1e9))
+
+
 def install(patches: Patches) -> None:
-    for name in ("time", "perf_counter", "monotonic", "process_time"):
-        _hook(patches, getattr(time, name), f"time.{name}()", lambda seconds, module: seconds)
-        in_ns = getattr(time, f"{name}_ns")
-        _hook(patches, in_ns, f"time.{name}_ns()", lambda seconds, module: int(seconds * 1e9))
+    # Rounded, so that every run finds the same; and up, so that a pinned deadline is never far ahead.
+    boot = (time.time() - time.monotonic()) // _ROUNDING_SECONDS * _ROUNDING_SECONDS + _ROUNDING_SECONDS
+    epochs = {"time": 0, "perf_counter": boot, "monotonic": boot, "process_time": _trace.clock_start()}
+    for name, epoch in epochs.items():
+        _hook_timer(patches, name, epoch)
     patches.after_import("datetime", functools.partial(_hook_dates, patches))
