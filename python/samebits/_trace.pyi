@@ -12,7 +12,7 @@ def start(
     on_failure: Callable[[str], None],
     /,
 ) -> tuple[bool, bool, int, int | None]:
-    """Whether ops are traced, whether there are pins, the step to stop at or 0, and the byte for fresh memory."""
+    """Whether ops are traced, whether there are pins, the last step or 0, and the byte for fresh memory."""
 
 def begin_process(rank: int, /) -> None: ...
 def settle() -> None:

@@ -5,7 +5,7 @@
 #include "core/gpu.h"
 
 struct sb_slot_pool {
-    sb_slots slots;
+    sb_slots slots = {0};
     sb_kernel *digest_batch;
     size_t free_count;
     uint32_t free[SB_SLOT_COUNT];
@@ -26,7 +26,7 @@ static sb_status run(sb_kernel *kernel, int device, void *stream, const void *pr
 static sb_status make_pool(int device, void *stream, struct sb_slot_pool **made) {
     const sb_gpu *gpu;
     SB_TRY(sb_gpu_load(&gpu));
-    sb_slots slots;
+    sb_slots slots = {0};
     SB_TRY(run(sb_gpu_kernel("sb_allocate_slots_cuda"), device, stream, &slots));
     struct sb_slot_pool *pool = *made = malloc(sizeof *pool);
     if (!pool)

@@ -184,11 +184,12 @@ static void launch_batch(sb_recorder *recorder, sb_draft_value *first, const sb_
             members[batch.count] = value;
             batch.tensors[batch.count++] = &value->problem;
         }
-    if (sb_free_slots(&recorder->gpu, first->device) < (size_t)batch.count)
+    const int count = batch.count;
+    if (sb_free_slots(&recorder->gpu, first->device) < (size_t)count)
         write_waiting(recorder, true);
     sb_status status = sb_request_digests(&recorder->gpu, first->device, first->stream, &batch);
     succeeds(recorder, status == SB_UNSUPPORTED ? SB_OK : status);
-    for (int i = 0; i < batch.count; i++) {
+    for (int i = 0; i < count; i++) {
         members[i]->state = status == SB_OK ? SB_REQUESTED : SB_SETTLED;
         if (status == SB_OK)
             members[i]->slot = batch.slot[i];

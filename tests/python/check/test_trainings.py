@@ -1,4 +1,4 @@
-"""`check` on the shapes that real trainings take. Each is the same when clean, and blamed rightly when not."""
+"""`check` on the shapes of real trainings. Each is the same when clean, and blamed rightly when not."""
 
 import shutil
 import subprocess
@@ -42,10 +42,12 @@ TRAININGS = {
     "accumulation, two optimizers and checkpointing": (
         """
         from torch.utils.checkpoint import checkpoint
-        first, second = torch.optim.SGD(model[0].parameters(), lr=0.1), torch.optim.AdamW(model[2].parameters())
+        first = torch.optim.SGD(model[0].parameters(), lr=0.1)
+        second = torch.optim.AdamW(model[2].parameters())
         for step in range(3):
             for part in range(2):
-                hidden = checkpoint(model[:2], x[part::2].requires_grad_() + noise(step, 1), use_reentrant=bool(part))
+                rows = x[part::2].requires_grad_() + noise(step, 1)
+                hidden = checkpoint(model[:2], rows, use_reentrant=bool(part))
                 F.cross_entropy(model[2](F.dropout(hidden)), y[part::2]).backward()
             first.step(), second.step()
             model.zero_grad()
@@ -72,8 +74,8 @@ TRAININGS = {
                 return x[index % 64] + noise() + torch.rand(16)
 
         if __name__ == "__main__":
-            loader = torch.utils.data.DataLoader(Noisy(), 64, True, num_workers=1, multiprocessing_context="spawn")
-            batches = iter(loader)
+            torch.multiprocessing.set_start_method("spawn")
+            batches = iter(torch.utils.data.DataLoader(Noisy(), 64, True, num_workers=1))
             train(2, lambda: next(batches))
         """,
         2,

@@ -159,7 +159,8 @@ def _fused(
         logits = logits.clone()
     call = _Call(stock, loss_dtype, reduction, ignore_index, label_smoothing)
     if has_backward:
-        loss: torch.Tensor = CrossEntropy.apply(logits, target, weight, call)
+        function: Any = CrossEntropy
+        loss: torch.Tensor = function.apply(logits, target, weight, call)
         return loss
     return _loss(logits, target, weight, None, call)
 

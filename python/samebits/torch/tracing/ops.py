@@ -47,7 +47,8 @@ def _generators_for(plan: plans.Plan, args: tuple[Any, ...], kwargs: dict[str, A
 
 def _fill(result: object) -> None:
     if type(result) is torch.Tensor and result.layout is torch.strided and not result.is_meta:
-        result.untyped_storage().fill_(session.fill)
+        storage: Any = result.untyped_storage()
+        storage.fill_(session.fill)
 
 
 def record(plan: plans.Plan, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -99,13 +100,17 @@ class _Tracer(TorchDispatchMode):
         return run(*args, **kwargs)
 
 
+def _enter(tracer: Any = _Tracer) -> None:
+    _native._push_on_torch_dispatch_stack(tracer())
+
+
 def _leave() -> None:
     if _native._len_torch_dispatch_stack() == 1 and isinstance(_native._get_dispatch_stack_at(0), _Tracer):
         _native._pop_torch_dispatch_stack(None)
 
 
 def _run_thread(stock: Callable[..., None], started: threading.Thread) -> None:
-    _native._push_on_torch_dispatch_stack(_Tracer())
+    _enter()
     try:
         stock(started)
     finally:
@@ -113,6 +118,6 @@ def _run_thread(stock: Callable[..., None], started: threading.Thread) -> None:
 
 
 def install(patches: Patches) -> None:
-    _native._push_on_torch_dispatch_stack(_Tracer())
+    _enter()
     patches.wrap(threading.Thread, "_bootstrap_inner", _run_thread)
     session.finishers.append(_leave)

@@ -26,7 +26,7 @@ static int encode(PyObject *text, void *bytes) {
 /* For "O&": a str into its number in the trace. */
 static int text_number(PyObject *text, void *number) {
     PyObject *bytes = NULL;
-    if (!encode(text, (void *)&bytes))
+    if (!encode(text, (void *)&bytes) || !bytes)
         return 0;
     *(uint32_t *)number = sb_write_text(&sb_own_recorder.writer, PyBytes_AsString(bytes));
     Py_DECREF(bytes);

@@ -1,0 +1,56 @@
+/* The best that can be said without proof. */
+#include "diagnose/diagnosis.h"
+
+static bool suspect_racy_op(sb_diagnosis *self, const sb_root *root) {
+    const sb_site *tuner = sb_first_site_of(self->pair->runs[0], "autotuning");
+    const sb_site *op = sb_first_site_of(self->pair->runs[0], "racy-op");
+    if (op)
+        sb_find(self, sb_finding_at_site(SB_CAUSE_NONDETERMINISTIC_KERNEL, op, root, SB_SUSPECTED));
+    else if (tuner && tuner->flags & SB_NOTE_IS_RISK)
+        sb_find(self, sb_finding_at_site(SB_CAUSE_AUTOTUNING, tuner, root, SB_SUSPECTED));
+    return self->report->findings.count;
+}
+
+static sb_finding finding_of_function(const sb_root *root) {
+    sb_finding finding = sb_finding_at_root(SB_CAUSE_NONDETERMINISTIC_KERNEL, root, SB_SUSPECTED);
+    *finding.op = '\0';
+    snprintf(finding.subject, sizeof finding.subject, "the %s method of a torch.autograd.Function",
+             finding.is_backward ? "backward" : "forward");
+    finding.summary = "a function of your own gave different outputs";
+    finding.why = "it computes outside PyTorch, so samebits cannot see within it or replace it";
+    finding.fix = "make that code add up its terms in a fixed order";
+    return finding;
+}
+
+static sb_finding last_resort(const sb_diagnosis *self, const sb_root *root) {
+    const sb_suspect *suspect = sb_first_suspect(self, 0, SB_COMMON);
+    suspect = suspect ? suspect : sb_first_suspect(self, 0, 0);
+    return suspect ? sb_finding_of_suspect(suspect, root, SB_SUSPECTED)
+                   : sb_finding_at_root(SB_CAUSE_UNKNOWN, root, SB_SUSPECTED);
+}
+
+void sb_guess(sb_diagnosis *self, const sb_root *root) {
+    const sb_suspect *likely = sb_first_suspect(self, self->reruns ? SB_NO_PIN : 0, SB_COMMON);
+    const sb_root *kernel = sb_indirect_root(self, SB_ROOT_KERNEL);
+    bool has_ops = self->pair->runs[0]->level == SB_LEVEL_OP;
+    if (root->kind == SB_ROOT_UNFILLED && !self->reruns)
+        sb_find(self, sb_finding_at_root(SB_CAUSE_UNINITIALISED_MEMORY, root, SB_SUSPECTED));
+    else if (sb_is_within_kernel(root) && (!likely || likely->kind->cause == SB_CAUSE_ARRIVAL_ORDER))
+        sb_find(self, finding_of_function(root));
+    else if (likely)
+        sb_find(self, sb_finding_of_suspect(likely, root, SB_SUSPECTED));
+    else if (self->report->change_count)
+        sb_find(self, sb_finding_at_root(SB_CAUSE_ENVIRONMENT, kernel ? kernel : root, SB_SUSPECTED));
+    else if (kernel)
+        sb_find(self, sb_finding_at_root(SB_CAUSE_NONDETERMINISTIC_KERNEL, kernel, SB_SUSPECTED));
+    else if (has_ops || !suspect_racy_op(self, root))
+        sb_find(self, last_resort(self, root));
+}
+
+void sb_guess_by_luck(sb_diagnosis *self, const sb_root *root) {
+    /* A first run that fills a cache differs from all later ones. */
+    const sb_suspect *likely = sb_first_suspect(self, SB_NO_PIN, 0);
+    likely = likely ? likely : sb_first_suspect(self, SB_BY_LUCK, SB_COMMON);
+    if (likely || (!suspect_racy_op(self, root) && (likely = sb_first_suspect(self, SB_BY_LUCK, 0))))
+        sb_find(self, sb_finding_of_suspect(likely, root, SB_SUSPECTED));
+}
