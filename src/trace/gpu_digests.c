@@ -5,7 +5,7 @@
 #include "core/gpu.h"
 
 struct sb_slot_pool {
-    sb_slots slots = {0};
+    sb_slots slots;
     sb_kernel *digest_batch;
     size_t free_count;
     uint32_t free[SB_SLOT_COUNT];
