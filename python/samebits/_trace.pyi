@@ -11,14 +11,20 @@ def start(
     absolute_path: Callable[[str], str],
     on_failure: Callable[[str], None],
     /,
-) -> tuple[bool, bool, int, int | None]:
-    """Whether ops are traced, whether there are pins, the last step or 0, and the byte for fresh memory."""
+) -> tuple[bool, bool, int | None]:
+    """Whether ops are traced, whether there are pins, and the byte for fresh memory."""
 
 def begin_process(rank: int, /) -> None: ...
 def settle() -> None:
     """Waits for the GPU, and writes everything out."""
 
-def end_process(ending: int, /) -> None: ...
+def end_process(ending: int, status: int, /) -> None: ...
+def end_at_exit(failure_counts: bool, /) -> None:
+    """Records nothing more until the process exits, and then how it did."""
+
+def has_reached_limit(step: int, /) -> bool:
+    """In the running lane."""
+
 def fill_heap(is_on: bool, /) -> None: ...
 def text(text: str, /) -> int: ...
 def place(file: str, line: int, inner_file: str, inner_line: int, module: str, /) -> int: ...

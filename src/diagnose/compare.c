@@ -40,9 +40,10 @@ static bool describe_lost_process(const sb_trace *run, sb_text *text) {
     for (size_t i = 0; i < run->files.count; i++) {
         const sb_trace_file *file = &run->files.items[i];
         bool is_lead = file->has_identity && (file->identity.role ^ file->twin) == run->lead;
-        bool had_to_end = run->end.ending == SB_FINISHED && (file->has_own_checkpoints || is_lead);
-        if (file->end.ending == SB_CRASHED && (file->has_checkpoints || is_lead))
-            sb_append(text, "had a process that failed");
+        bool had_to_end =
+            run->end.ending == SB_FINISHED && (file->has_own_checkpoints || (is_lead && file->has_own_ops));
+        if (file->end.ending == SB_CRASHED)
+            sb_append(text, "had a process that failed, with exit status %d", file->end.status);
         else if (!file->end.ending && had_to_end)
             sb_append(text, "had a process that was killed, or whose trace could not be written to its end");
         else

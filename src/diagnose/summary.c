@@ -36,7 +36,8 @@ static const char *parting_of(sb_difference first) {
                                                            [SB_OPTIMIZER_STATE] = "the optimizer's state",
                                                            [SB_BUFFERS] = "a model's buffers",
                                                            [SB_WEIGHTS] = "the weights",
-                                                           [SB_OUTPUTS] = "a model's outputs in evaluation",
+                                                           [SB_OUTPUTS] =
+                                                               "a model's outputs, or a copy of it",
                                                            [SB_FINAL_MODEL] = "a model's last state"};
     return first.in[0] && first.in[1] ? kinds[first.kind]
                                       : "how far they went: one did what the other did not";
@@ -70,6 +71,8 @@ void sb_conclude(const sb_pair *pair, sb_report *report) {
         (has_cause(&report->findings, SB_CAUSE_HASH_ORDER) || has_cause(&report->risks, SB_CAUSE_HASH_ORDER)))
         sb_add_remark(report, "%s:%u sets PYTHONHASHSEED, but Python reads that only as it starts.",
                       late->place.file, late->place.line);
+    if (report->was_stopped)
+        sb_add_remark(report, "Whatever the command does after that step was not run.");
     if (sb_first_site_of(first, "compiled"))
         sb_add_remark(report,
                       "torch.compile was used. What goes into a compiled graph and comes out of it is "

@@ -52,7 +52,7 @@ static int by_likelihood(const void *first, const void *second) {
     return a->kind->traits & SB_LAST_FIRST ? -order : order;
 }
 
-static sb_status mark_differing_sites(const sb_pair *pair, sb_table *differing) {
+sb_status sb_mark_differing_sites(const sb_pair *pair, sb_table *differing) {
     const sb_trace *first = pair->runs[0];
     for (size_t i = 0; i < first->notes.count; i++) {
         const sb_note *note = &first->notes.items[i], *match = sb_matching_note(pair->runs[1], first, note);
@@ -64,7 +64,7 @@ static sb_status mark_differing_sites(const sb_pair *pair, sb_table *differing) 
 
 static sb_status add_suspects(const sb_pair *pair, uint64_t deadline, sb_table *differing,
                               sb_suspects *suspects) {
-    SB_TRY(mark_differing_sites(pair, differing));
+    SB_TRY(sb_mark_differing_sites(pair, differing));
     for (int side = 0; side < 2; side++) {
         const sb_trace *trace = pair->runs[side];
         for (size_t i = 0; i < trace->sites.count; i++) {

@@ -38,6 +38,9 @@ sb_status sb_list_suspects(const sb_pair *pair, uint64_t deadline, sb_suspects *
 /* The clocks, entropy and process ids among `all` that a seed could have been made from. */
 sb_status sb_list_origins(const sb_suspects *all, const sb_suspect *seed, sb_suspects *origins);
 
+/* Adds to `varied` the sites whose values differ in this pair. */
+sb_status sb_mark_differing_sites(const sb_pair *pair, sb_table *varied);
+
 uint64_t sb_pin_of(const sb_suspect *suspect);
 bool sb_are_pooled(const sb_suspect *a, const sb_suspect *b);
 

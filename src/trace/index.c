@@ -47,6 +47,16 @@ static sb_status enter_lane(sb_trace *trace, uint32_t file, uint64_t id, sb_lane
     return SB_OK;
 }
 
+static void consider_lead(sb_trace *trace, const sb_trace_file *file, const sb_event_record *event,
+                          bool is_checkpoint) {
+    int standing = 1 + 2 * is_checkpoint + (event->lane == file->identity.role);
+    if (standing > trace->lead_standing ||
+        (standing == trace->lead_standing && event->time < trace->lead_since)) {
+        trace->lead = file->identity.role ^ file->twin;
+        trace->lead_standing = standing, trace->lead_since = event->time;
+    }
+}
+
 static sb_status add_op(sb_trace *trace, uint32_t number, const sb_event_record *op, size_t value_count) {
     sb_trace_file *file = &trace->files.items[number];
     if (file->op_offsets.count == UINT32_MAX)
@@ -63,8 +73,9 @@ static sb_status add_op(sb_trace *trace, uint32_t number, const sb_event_record 
     sb_lane *lane;
     SB_TRY(enter_lane(trace, number, op->lane, &lane));
     SB_PUSH(lane->ops, (sb_lane_op){result, id});
-    if (!trace->op_count++ && !trace->checkpoints.count)
-        trace->lead = file->identity.role ^ file->twin;
+    trace->op_count++;
+    file->has_own_ops |= op->lane == file->identity.role;
+    consider_lead(trace, file, op, false);
     return SB_OK;
 }
 
@@ -118,9 +129,7 @@ static sb_status add_checkpoint(sb_trace *trace, uint32_t number, const sb_event
     point.identity =
         sb_mix(sb_mix(point.kind, event->arguments), point.kind == SB_FINAL_MODEL ? 0 : point.step);
     SB_TRY(count_repeat(trace, point.lane, &point.identity));
-    if (!trace->checkpoints.count)
-        trace->lead = file->identity.role ^ file->twin;
-    file->has_checkpoints = true;
+    consider_lead(trace, file, event, true);
     file->has_own_checkpoints |= event->lane == file->identity.role;
     trace->has_outputs |= point.kind == SB_OUTPUTS;
     SB_PUSH(trace->checkpoints, point);

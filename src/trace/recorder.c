@@ -19,7 +19,7 @@ static bool succeeds(sb_recorder *recorder, sb_status status) {
 }
 
 static bool is_recording(const sb_recorder *recorder) {
-    return !recorder->has_ended && !*recorder->failure;
+    return !recorder->has_ended && !recorder->is_paused && !*recorder->failure;
 }
 
 static sb_status begin_file(sb_recorder *recorder) {
@@ -66,7 +66,7 @@ void sb_begin_process(sb_recorder *recorder, uint64_t role, int rank) {
     sb_free_table(&recorder->noted);
     sb_leave_file(&recorder->writer);
     recorder->process = (sb_process_record){role, recorder->settings.level, rank};
-    recorder->has_file = recorder->has_checkpoints = recorder->has_ended = false;
+    recorder->has_file = recorder->has_checkpoints = recorder->is_paused = recorder->has_ended = false;
     recorder->op_count = recorder->step_count = 0;
 }
 
@@ -253,10 +253,16 @@ void sb_settle(sb_recorder *recorder) {
     flush(recorder);
 }
 
-void sb_end_process(sb_recorder *recorder, sb_ending ending) {
+void sb_pause_recording(sb_recorder *recorder) {
     sb_settle(recorder);
-    if (recorder->has_file && can_write(recorder)) {
-        sb_end_record end = {ending, 0};
+    recorder->is_paused = true;
+}
+
+void sb_end_process(sb_recorder *recorder, sb_end_record end) {
+    if (!recorder->is_paused)
+        sb_settle(recorder);
+    recorder->is_paused = false;
+    if ((recorder->has_file || end.ending == SB_CRASHED) && can_write(recorder)) {
         sb_write_record(&recorder->writer, SB_RECORD_END, &end, sizeof end);
         flush(recorder);
     }

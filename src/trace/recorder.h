@@ -36,7 +36,7 @@ typedef struct {
     sb_tracing settings;
     sb_process_record process;
     sb_writer writer;
-    bool has_file, has_checkpoints, has_ended;
+    bool has_file, has_checkpoints, is_paused, has_ended;
     char failure[PATH_MAX + 128];
     uint64_t op_count, step_count;
     sb_table descriptions, noted;
@@ -68,6 +68,9 @@ void sb_record_fact(sb_recorder *recorder, const char *name, const char *value);
 
 /* Waits for the GPU, and writes everything out. */
 void sb_settle(sb_recorder *recorder);
-void sb_end_process(sb_recorder *recorder, sb_ending ending);
+
+/* Settles, and then records nothing but the end: for a process whose exit status is not known yet. */
+void sb_pause_recording(sb_recorder *recorder);
+void sb_end_process(sb_recorder *recorder, sb_end_record end);
 
 #endif

@@ -24,12 +24,25 @@ void sb_add_pin(sb_pins *pins, uint64_t key) {
 
 /* The variable holds these numbers and then the pins, in hexadecimal and each with a colon; then the folder.
  */
-enum { VERSION, LEVEL, STEPS, FILL, CHECK_START, RUN_START, CLOCK_START, PIN_COUNT, FIELDS };
+enum {
+    VERSION,
+    LEVEL,
+    STEPS,
+    LANE_STEPS,
+    LANE,
+    FILL,
+    CHECK_START,
+    RUN_START,
+    CLOCK_START,
+    PIN_COUNT,
+    FIELDS
+};
 
 sb_status sb_export_tracing(const sb_tracing *tracing) {
-    const uint64_t fields[FIELDS] = {SB_TRACE_VERSION,     tracing->level,       tracing->steps,
-                                     tracing->fill,        tracing->check_start, tracing->run_start,
-                                     tracing->clock_start, tracing->pins.count};
+    const uint64_t fields[FIELDS] = {SB_TRACE_VERSION,     tracing->level,     tracing->steps,
+                                     tracing->lane_steps,  tracing->lane,      tracing->fill,
+                                     tracing->check_start, tracing->run_start, tracing->clock_start,
+                                     tracing->pins.count};
     char text[17 * (FIELDS + SB_MAX_PINS) + PATH_MAX], *end = text;
     for (size_t i = 0; i < FIELDS + tracing->pins.count; i++)
         end += sprintf(end, "%" PRIx64 ":", i < FIELDS ? fields[i] : tracing->pins.keys[i - FIELDS]);
@@ -59,6 +72,8 @@ sb_status sb_decode_tracing(const char *text, sb_tracing *tracing) {
                        SB_TRACE_VARIABLE " is damaged, or was set by another version of samebits");
     tracing->level = fields[LEVEL] == SB_LEVEL_OP ? SB_LEVEL_OP : SB_LEVEL_STEP;
     tracing->steps = (uint32_t)fields[STEPS];
+    tracing->lane_steps = (uint32_t)fields[LANE_STEPS];
+    tracing->lane = fields[LANE];
     tracing->fill = (uint32_t)fields[FILL];
     tracing->check_start = fields[CHECK_START];
     tracing->run_start = fields[RUN_START];

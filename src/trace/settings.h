@@ -30,7 +30,9 @@ void sb_add_pin(sb_pins *pins, uint64_t key); /* does nothing once they are full
 
 typedef struct {
     sb_level level;
-    uint32_t steps;                               /* stop after this many; 0 for no limit */
+    uint32_t steps;      /* stop after this many; 0 for no limit */
+    uint32_t lane_steps; /* the same, for one lane alone */
+    uint64_t lane;
     uint32_t fill;                                /* the byte that fresh memory holds, or SB_NO_FILL */
     uint64_t check_start, run_start, clock_start; /* in nanoseconds since 1970 */
     sb_pins pins;

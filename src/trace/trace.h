@@ -32,7 +32,7 @@ typedef struct {
     sb_process_record identity;
     uint64_t twin; /* tells apart the lanes of processes that have one role */
     sb_end_record end;
-    bool has_checkpoints, has_own_checkpoints; /* its own are those of its main thread */
+    bool has_own_ops, has_own_checkpoints; /* in its main lane */
     uint32_t steps;
     SB_ARRAY(sb_word) texts;
     SB_ARRAY(sb_place) places;
@@ -94,7 +94,10 @@ typedef struct {
     sb_level level;
     uint64_t op_count;
     uint32_t steps; /* of the lane that got furthest */
-    uint64_t lead;  /* the main lane of the first process that computed */
+    /* The main lane of the first process that computed; those with checkpoints, and in that lane, come first.
+     */
+    uint64_t lead, lead_since;
+    int lead_standing;
     bool has_initial_weights, has_changed_weights, has_unreadable_weights, has_outputs;
 
     /* From the run's own file, or from whoever watched the run. */

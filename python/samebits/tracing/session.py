@@ -22,15 +22,18 @@ _CANNOT_WRITE = 74  # EX_IOERR
 # Filling the heap costs time, and memory that is read too early nearly always is so from the start.
 _SECONDS_WITH_FILL = 3
 _SECONDS_FOR_OTHER_RANKS = 600
+_INSTALLED = tuple(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix))
 
 traces_ops = has_pins = False
 fill: int | None = None
-_step_limit = 0
+is_stopped = is_pool_worker = False
 _has_ended = False
 _fill_ends: float | None = None
 
 # Each is called once, before the trace ends.
 finishers: list[Callable[[], None]] = []
+# And these after each task that another process has sent.
+task_finishers: list[Callable[[], None]] = []
 
 _exit = os._exit
 
@@ -48,13 +51,19 @@ def _report_failure(message: str) -> None:
 
 
 def _begin_process() -> None:
-    global _has_ended
-    _has_ended = False
+    global _has_ended, is_pool_worker
+    _has_ended = is_pool_worker = False
     rank = os.environ.get("RANK", "")
     _trace.begin_process(int(rank) if rank.isdecimal() and len(rank) < 10 else -1)
 
 
-def _end(ending: int) -> None:
+def _failure_counts() -> bool:
+    """A tool or a one-liner may fail as a way of answering."""
+    script = (sys.argv or [""])[0]
+    return "torch" in sys.modules or (script.endswith(".py") and not script.startswith(_INSTALLED))
+
+
+def _end(write_end: Callable[[], None]) -> None:
     global _has_ended
     if _has_ended:
         return
@@ -63,41 +72,41 @@ def _end(ending: int) -> None:
         for finish in finishers:
             finish()
     except BaseException:
-        ending = _CRASHED
+        _trace.end_process(_CRASHED, 1)
         raise
-    finally:
-        _trace.end_process(ending)
+    write_end()
 
 
 def _exit_at_once(status: int) -> None:
     try:
-        _end(_CRASHED if status else _FINISHED)
+        _end(lambda: _trace.end_process(_CRASHED if status and _failure_counts() else _FINISHED, status))
     finally:
         _exit(status)
 
 
 def _run_task(stock: Callable[..., Any], task: Any, /, *args: Any, **kwargs: Any) -> Any:
+    global is_pool_worker
     try:
         return stock(task, *args, **kwargs)
     finally:
         # A pool kills its workers when it closes.
         if task.sender != os.getpid():
+            is_pool_worker = True
+            for finish in task_finishers:
+                finish()
             _trace.settle()
 
 
-def has_reached_limit(step: int) -> bool:
-    return 0 < _step_limit <= step
-
-
 def after_step(step: int) -> None:
-    global _fill_ends
+    global _fill_ends, is_stopped
     if _fill_ends is None:
         _fill_ends = math.inf if traces_ops else time.monotonic() + _SECONDS_WITH_FILL
     elif time.monotonic() > _fill_ends:
         _fill_ends = math.inf
         _trace.fill_heap(False)
-    if has_reached_limit(step):
-        _end(_STOPPED)
+    if _trace.has_reached_limit(step):
+        is_stopped = True
+        _end(lambda: _trace.end_process(_STOPPED, 0))
         for stream in (sys.stdout, sys.stderr):
             if stream is not None and not getattr(stream, "closed", False):
                 stream.flush()
@@ -107,13 +116,11 @@ def after_step(step: int) -> None:
 
 
 def start(encoded: bytes) -> None:
-    global traces_ops, has_pins, _step_limit, fill
+    global traces_ops, has_pins, fill
     from samebits.tracing import sources
 
     try:
-        traces_ops, has_pins, _step_limit, fill = _trace.start(
-            encoded, _roles.current, _absolute_path, _report_failure
-        )
+        traces_ops, has_pins, fill = _trace.start(encoded, _roles.current, _absolute_path, _report_failure)
     except ValueError as error:
         _notes.say_once(f"{error}; this process is not recorded")
         return
@@ -124,7 +131,7 @@ def start(encoded: bytes) -> None:
         _hide_hash_seed()
     patches = Patches()
     os.register_at_fork(after_in_child=_begin_process)
-    atexit.register(lambda: _end(_CRASHED if hasattr(sys, "last_value") else _FINISHED))
+    atexit.register(_end, lambda: _trace.end_at_exit(_failure_counts()))
     patches.replace(os, "_exit", _exit_at_once)
     patches.wrap(_tasks._Task, "__call__", _run_task)
     sources.install(patches)

@@ -4,10 +4,11 @@
 #include "diagnose/secrets.h"
 #include "diagnose/summary.h"
 #include "launch/check/runner.h"
+#include "launch/environment.h"
 #include "launch/launch.h"
 
 /* A long training is compared in ever longer slices, so that an early difference shows early. */
-enum { FIRST_SLICE_SECONDS = 20, SLICE_GROWTH = 8, USUAL_RUNS = 2, USUAL_TRIES = 3 };
+enum { FIRST_SLICE_SECONDS = 20, SLICE_GROWTH = 8, USUAL_RUNS = 2, USUAL_TRIES = 3, MOST_RUNS_FOR_SETS = 10 };
 
 typedef struct {
     const sb_check_request *request;
@@ -15,6 +16,9 @@ typedef struct {
     sb_runner runner;
     sb_pair judged, located;
     sb_run_plan rerun; /* how the located pair was made */
+    unsigned
+        variant; /* of the last run judged. Reruns differ in just the way that it and the one before did */
+    sb_table varied_sites;
 } check;
 
 static void say(const check *self, const char *line) {
@@ -54,6 +58,19 @@ static sb_status make_first_run(check *self, sb_run_plan *plan) {
     return sb_make_run(&self->runner, *plan, first);
 }
 
+/* A small set comes out in one order under many hash seeds. */
+static bool has_untried_set(const check *self) {
+    const sb_trace *run = self->judged.runs[1];
+    for (size_t i = 0; !sb_started_with_hash_seed() && i < run->sites.count; i++) {
+        const sb_site *site = &run->sites.items[i];
+        const unsigned flags = SB_NOTE_IS_RISK | SB_NOTE_RUN_CURES;
+        if (strcmp(site->kind, "set-order") == 0 && (site->flags & flags) == flags &&
+            !sb_look_up(&self->varied_sites, site->key))
+            return true;
+    }
+    return false;
+}
+
 /* Leaves the last pair in self->judged, or trouble in the report. */
 static sb_status judge(check *self) {
     sb_pair *pair = &self->judged;
@@ -68,7 +85,7 @@ static sb_status judge(check *self) {
     }
     for (plan.purpose = "compared with the one before";;) {
         whole_runs += pair->runs[0]->end.ending != SB_CUT_OFF;
-        plan.other = pair->runs[0];
+        plan.other = pair->runs[0], plan.variant = ++self->variant;
         plan.slice *= SLICE_GROWTH;
         SB_TRY(sb_make_run(&self->runner, plan, &pair->runs[1]));
         sb_compare(pair);
@@ -80,8 +97,12 @@ static sb_status judge(check *self) {
             report_trouble(self, pair->runs[!is_troubled(self, pair->runs[1]) ? 0 : 1]);
             return SB_OK;
         }
-        if (pair->verdict == SB_SAME && (self->report->runs = whole_runs + 1) >= wanted)
-            return SB_OK;
+        SB_TRY(sb_mark_differing_sites(pair, &self->varied_sites));
+        if (pair->verdict == SB_SAME && (self->report->runs = whole_runs + 1) >= wanted) {
+            if (self->report->runs >= MOST_RUNS_FOR_SETS || !has_untried_set(self))
+                return SB_OK;
+            plan.purpose = "since a set has come out in the same order so far";
+        }
         if (pair->runs[0]->end.ending == SB_CUT_OFF) {
             char line[160];
             snprintf(line, sizeof line,
@@ -95,11 +116,12 @@ static sb_status judge(check *self) {
 }
 
 static sb_status make_pair(check *self, sb_run_plan plan, sb_pair *pair) {
+    plan.variant = self->variant - 1;
     SB_TRY(sb_make_run(&self->runner, plan, &pair->runs[0]));
     pair->verdict = SB_TROUBLE;
     if (has_failed(self, pair->runs[0]))
         return SB_OK;
-    plan.other = pair->runs[0];
+    plan.other = pair->runs[0], plan.variant++;
     SB_TRY(sb_make_run(&self->runner, plan, &pair->runs[1]));
     sb_compare(pair);
     return SB_OK;
@@ -126,6 +148,8 @@ static sb_status locate(check *self, int *tries) {
     int most = self->request->runs ? self->request->runs : USUAL_TRIES;
     self->rerun = (sb_run_plan){
         .purpose = "with every op traced", .level = SB_LEVEL_OP, .steps = steps_to_show(&self->judged)};
+    if (self->rerun.steps)
+        self->rerun.lane = self->judged.differences[0].in[0]->lane;
     for (*tries = 1;; ++*tries) {
         SB_TRY(make_pair(self, self->rerun, &self->located));
         /* Weights may not have changed yet in so few steps. */
@@ -213,6 +237,7 @@ void sb_check(const sb_check_request *request, sb_report *report) {
     remark_on_files(&self);
     sb_free_pair(&self.judged);
     sb_free_pair(&self.located);
+    sb_free_table(&self.varied_sites);
     if (*self.runner.folder)
         sb_end_runs(&self.runner, report->verdict == SB_TROUBLE);
 }

@@ -67,7 +67,7 @@ static bool has_reached_limit(watch *self) {
     }
     mark_time(&self->stopped_at, has_any, self->now);
     double patience = !has_all ? SECONDS_FOR_STRAGGLERS : has_ranks ? SECONDS_FOR_OTHER_RANKS : 0;
-    return has_any && self->now - self->stopped_at >= patience;
+    return has_any && (self->plan.steps || self->now - self->stopped_at >= patience);
 }
 
 static bool has_shown_enough(watch *self) {
@@ -141,13 +141,10 @@ static sb_traced_run settings_for(const sb_runner *runner, sb_run_plan plan) {
     if (plan.pins)
         tracing->pins = *plan.pins;
     bool pins_hash_seed = sb_has_pin(&tracing->pins, sb_pin_key(SB_PIN_HASH_SEED, "", 0));
-    run.seed = request->fixes ? request->seed
-                              : runner->first_hash_seed + (pins_hash_seed ? 0 : (unsigned)runner->run_count);
-    tracing->fill =
-        fills[sb_has_pin(&tracing->pins, sb_pin_key(SB_PIN_FILL, "", 0)) ? 0 : runner->run_count % 2];
+    run.seed = request->fixes ? request->seed : runner->first_hash_seed + (pins_hash_seed ? 0 : plan.variant);
+    tracing->fill = fills[sb_has_pin(&tracing->pins, sb_pin_key(SB_PIN_FILL, "", 0)) ? 0 : plan.variant % 2];
     tracing->level = plan.level;
-    tracing->steps =
-        plan.steps && (!request->steps || plan.steps < request->steps) ? plan.steps : request->steps;
+    tracing->steps = request->steps, tracing->lane_steps = plan.steps, tracing->lane = plan.lane;
     tracing->check_start = tracing->clock_start = runner->start;
     tracing->run_start = nanoseconds(CLOCK_REALTIME_COARSE);
     folder_of_run(runner, runner->run_count, "/trace", tracing->folder);

@@ -22,7 +22,9 @@ typedef struct {
 typedef struct {
     const char *purpose;
     sb_level level;
-    uint32_t steps;        /* 0 for the request's limit */
+    unsigned variant; /* chooses the hash seed and the heap's fill */
+    uint32_t steps;   /* of one lane, beside the request's limit for all; or 0 */
+    uint64_t lane;
     const sb_pins *pins;   /* or NULL */
     const sb_trace *other; /* the run stops soon after it has differed from this one; or NULL */
     double slice;   /* it is cut off once it has trained for this long, and has outrun the other; or 0 */

@@ -112,6 +112,68 @@ TRAININGS = {
         0,
         None,
     ),
+    "a copy that is freed before exit": (
+        """
+        import copy
+        def main():
+            train(2)
+            pruned = copy.deepcopy(model)
+            pruned[0].weight.data *= 1 + noise()
+        main()
+        """,
+        2,
+        2,
+    ),
+    "a second stage by hand": (
+        """
+        model(x).sum().backward()
+        torch.optim.SGD(model.parameters()).step()
+        latent = torch.zeros(16, requires_grad=True)
+        for _ in range(5):
+            model(latent + noise()).square().sum().backward()
+            latent.data -= 0.1 * latent.grad
+        """,
+        1,
+        1,
+    ),
+    "a probe fitted to a frozen model": (
+        """
+        import io
+        features = model.eval()(x).detach()
+        torch.jit.freeze(torch.jit.script(model))(x)
+        torch.save({"probe": features.T @ (x + noise())}, io.BytesIO())
+        """,
+        0,
+        None,
+    ),
+    "torch.func": (
+        """
+        import time
+        weights = {name: weight.detach() for name, weight in model.named_parameters()}
+        gradient = torch.func.grad(lambda at, rows: torch.func.functional_call(model, at, rows).norm())
+        for step in range(3):
+            gradients = gradient(weights, x + noise(step, 1))
+            weights = {name: weights[name] - 0.1 * each for name, each in gradients.items()}
+        print(torch.tensor(time.perf_counter()) * 1000)
+        """,
+        3,
+        2,
+    ),
+    "a sweep in a pool": (
+        """
+        import multiprocessing
+        def trial(seed):
+            global model
+            torch.manual_seed(seed)
+            model = nn.Linear(16, 2)
+            train(3, lambda: x + noise())
+
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            pool.map(trial, range(5))
+        """,
+        3,
+        1,
+    ),
     "no model": ("print((x * (1 + noise())).sum())", 0, None),
     "lightning": (
         """
@@ -176,6 +238,41 @@ def test_a_shell_script_is_followed_and_stopped_at_the_limit(launch):
     assert_same(report, 3)
     assert "the first 3 steps" in report.text
     assert not (launch.folder.parent / "went-on").exists()
+
+
+def test_the_second_of_two_trainings_is_reached(launch):
+    write(launch, "train(100)", "first.py")
+    script = write(launch, "import random\ntrain(3, lambda: x + random.random())  # CULPRIT")
+    report = report_of(
+        launch, "check", "--", "sh", "-c", f"'{sys.executable}' first.py; '{sys.executable}' script.py"
+    )
+    assert_blames(report, script, "unseeded-generator")
+
+
+def test_threads_that_each_train_a_model_are_the_same_when_stopped(launch):
+    body = """
+        import threading
+        def trial(own):
+            while True:
+                own(x).square().mean().backward()
+                own.weight.data -= 0.01 * own.weight.grad
+                own.zero_grad()
+
+        for own in [nn.Linear(16, 2) for _ in range(2)]:
+            threading.Thread(target=trial, args=(own,)).start()
+        """
+    assert_same(check(launch, write(launch, body), "--steps", "100"))
+
+
+def test_a_set_of_two_is_not_left_to_luck_nor_an_innocent_line_blamed(launch):
+    body = """
+        import numpy as np
+        unused = np.random.default_rng()
+        y = (y + list({"cat", "dog"}).index("cat")) % 2  # CULPRIT
+        train(1)
+        """
+    script = write(launch, body)
+    assert_blames(check(launch, script), script, "hash-order")
 
 
 def test_an_endless_training_needs_no_flag_to_be_blamed(launch):

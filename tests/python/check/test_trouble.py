@@ -10,6 +10,7 @@ import pytest
 from checking import assert_same, check, record, report_of, write
 
 TROUBLES = {
+    "weights that are NaN": "print('the last words')\nnn.init.constant_(model[0].bias, torch.nan)\nmodel.eval()(x)",
     "exit status 1": "train()\nraise ValueError('the last words')",
     "killed by signal 11": "import os\ntrain()\nprint('the last words')\nos.kill(os.getpid(), 11)",
     "NaN": "print('the last words')\ntrain(3, lambda: x * float('nan'))",
@@ -41,11 +42,19 @@ def test_a_missing_command_is_trouble(launch):
     assert "command not found" in report_of(launch, "check", "--", "no-such-command")["trouble"]
 
 
-@pytest.mark.parametrize("ending", ["raise ValueError", "import os; os.kill(os.getpid(), 9)"])
+@pytest.mark.parametrize("ending", ["raise SystemExit(1)", "import os; os.kill(os.getpid(), 9)"])
 def test_a_failure_that_a_shell_script_hides_is_trouble(launch, ending):
     write(launch, f"train()\n{ending}")
     report = report_of(launch, "check", "--", "sh", "-c", f"'{sys.executable}' script.py; true")
     assert "had a process that" in report["trouble"]
+
+
+def test_a_later_script_that_fails_at_once_is_trouble_but_a_probe_is_not(launch):
+    write(launch, "train()")
+    launch.write("import no_such_module", "later.py")
+    for words, verdict in [("later.py", "trouble"), ("-c 'import no_such_module'", "same")]:
+        line = f"'{sys.executable}' script.py; '{sys.executable}' {words}; true"
+        assert report_of(launch, "check", "--", "sh", "-c", line)["verdict"] == verdict
 
 
 def test_a_trace_that_cannot_be_written_is_trouble(launch):

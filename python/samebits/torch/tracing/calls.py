@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -72,17 +72,28 @@ def is_symbolic() -> bool:
 @never_compiled
 def _after_outermost(model: Module, result: object) -> None:
     running.names = None
-    if model.training:
+    if is_training := getattr(model, "training", False):  # a frozen TorchScript module has no such attribute
         running.trained[id(model)] = model
-    is_training = model.training and torch.is_grad_enabled()
+    is_training = is_training and torch.is_grad_enabled()
     if is_training or next(Module.parameters(model), None) is None or is_symbolic():
         return
-    if outputs := list(_tensors_in(result)):
+    _record_outputs(list(_tensors_in(result)))
+
+
+def _record_outputs(outputs: list[torch.Tensor]) -> None:
+    if outputs:
         role, step = _roles.current().identity, checkpoints.steps_done()
         last_step, last_number = _evaluations.get(role, (-1, 0))
         number = last_number + 1 if last_step == step else 0
         _evaluations[role] = (step, number)
         checkpoints.record(checkpoints.OUTPUTS, step, str(number or ""), outputs)
+
+
+def _save(stock: Callable[..., None], obj: object, *args: Any, **kwargs: Any) -> None:
+    # Without any step, what is fitted to a model's outputs in closed form would go unseen.
+    if _evaluations.get(_roles.current().identity, (-1, 0))[0] == 0 and not checkpoints.steps_in_process:
+        _record_outputs([tensor for tensor in _tensors_in(obj) if tensor.dtype != torch.uint8])
+    stock(obj, *args, **kwargs)
 
 
 def install(patches: Patches) -> None:
@@ -109,3 +120,5 @@ def install(patches: Patches) -> None:
     global call_code
     call_code = call.__code__
     patches.replace(Module, "__call__", call)
+    patches.wrap(torch.serialization, "save", _save)
+    patches.replace(torch, "save", torch.serialization.save)

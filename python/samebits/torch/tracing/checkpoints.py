@@ -9,7 +9,7 @@ import torch
 
 from samebits import _roles, _trace
 from samebits.torch.tracing import facts, tensors
-from samebits.tracing import notebook
+from samebits.tracing import notebook, session
 
 INITIAL_WEIGHTS, GRADIENTS, OPTIMIZER_STATE, BUFFERS, WEIGHTS, OUTPUTS, FINAL_MODEL = range(7)
 
@@ -21,6 +21,11 @@ has_any = False
 
 def steps_done() -> int:
     return _steps.get(_roles.current().identity, 0)
+
+
+def is_mid_step() -> bool:
+    """Whether one lane has stopped the process, and another may be halfway through an update."""
+    return session.is_stopped and (len(_steps) > 1 or _roles.current() is not _roles.process)
 
 
 def count_step() -> int:
@@ -50,6 +55,7 @@ def look_for_nan(weights: Iterable[torch.Tensor]) -> None:
 def _forget_parent() -> None:
     global steps_in_process, has_any
     steps_in_process, has_any = 0, False
+    _steps.clear()
 
 
 os.register_at_fork(after_in_child=_forget_parent)

@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import torch
 from torch.nn import Module
 from torch.nn.modules import module as module_hooks
 
@@ -24,7 +25,8 @@ class _Known(NamedTuple):
     module: weakref.ref[Module]
     role: bytes
     name: str  # the same in every run
-    steps_before: int
+    steps_before: int  # in its process
+    steps_of_lane: int
 
 
 _known: dict[int, _Known] = {}
@@ -37,7 +39,11 @@ def _meet(module: Module, *registered: object) -> None:
         role, kind = _roles.current().identity, type(module).__name__
         number = next(_counters.setdefault((role, kind), itertools.count()))
         _known[id(module)] = _Known(
-            weakref.ref(module), role, f"{kind} {number}", checkpoints.steps_in_process
+            weakref.ref(module),
+            role,
+            f"{kind} {number}",
+            checkpoints.steps_in_process,
+            checkpoints.steps_done(),
         )
 
 
@@ -51,25 +57,37 @@ def _set_state(stock: Callable[..., None], module: Module, state: Any) -> None:
         _meet(module)
 
 
-def _record(module: Module, known: _Known) -> None:
-    step = checkpoints.steps_in_process
-    checkpoints.record(checkpoints.FINAL_MODEL, step, known.name, _own_tensors(module), known.role)
+def _record(module: Module, known: _Known, kind: int = checkpoints.FINAL_MODEL) -> None:
+    step = checkpoints.steps_in_process if kind == checkpoints.FINAL_MODEL else known.steps_of_lane
+    checkpoints.record(kind, step, known.name, _own_tensors(module), known.role)
 
 
 @never_compiled
 def _die(module: Module, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
     known = None if is_finalizing() else _known.pop(id(module), None)
-    # One that lived through no step, such as a head that was replaced, had no part in the training.
     if known and known.steps_before < checkpoints.steps_in_process:
         _record(module, known)
+    elif known and known.steps_of_lane:
+        # A pruned or averaged copy. One from before the first step, such as a replaced head, played no part.
+        _record(module, known, checkpoints.OUTPUTS)
+
+
+def _record_living(is_due: Callable[[_Known], bool]) -> None:
+    for address, known in list(_known.items()):
+        if is_due(known) and _known.pop(address, None) and (module := known.module()) is not None:
+            _record(module, known)
+            checkpoints.look_for_nan(filter(torch.is_tensor, vars(module).get("_parameters", {}).values()))
+
+
+def _finish_task() -> None:
+    if checkpoints.steps_in_process:
+        _record_living(lambda known: known.role != _roles.process.identity)
 
 
 def _finish() -> None:
-    if checkpoints.has_any:
+    if checkpoints.has_any and not session.is_pool_worker and not checkpoints.is_mid_step():
         gc.collect()  # or it would be chance which of the dead are still there
-        for known in list(_known.values()):
-            if (module := known.module()) is not None:
-                _record(module, known)
+        _record_living(lambda known: True)
     _known.clear()
 
 
@@ -79,4 +97,5 @@ def install(patches: Patches) -> None:
     patches.wrap(Module, "__setstate__", _set_state)
     Module.__del__ = _die  # type: ignore[attr-defined]
     os.register_at_fork(after_in_child=_known.clear)
+    session.task_finishers.append(_finish_task)
     session.finishers.append(_finish)

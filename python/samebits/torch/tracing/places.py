@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import sys
 import threading
 from collections.abc import Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -21,8 +22,8 @@ BACKWARD, ALLOCATES, IMPORTS, CUSTOM, COMPILED = 1, 2, 4, 8, 16
 Site = tuple[str, int, str, int, str]
 _NOWHERE: Site = ("", 0, "", 0, "")
 
-_USER, _LIBRARY, _NEITHER, _FUNCTION, _ENGINE = range(1, 6)
-_kinds = {torch.autograd.function.__file__: _FUNCTION, torch.autograd.graph.__file__: _ENGINE}
+_USER, _LIBRARY, _NEITHER, _ENGINE = range(1, 5)
+_kinds = {torch.autograd.graph.__file__: _ENGINE}
 
 _NODES_REMEMBERED = 1 << 18
 # By sequence number. A GPU's backward thread counts its own, for the nodes that checkpointing makes there.
@@ -84,13 +85,22 @@ def _walk(frame: FrameType | None, ends_at_engine: bool = False, depth: int = 0)
     return (inner_file, inner_line, "", 0, calls.running_module()) if inner_file else _NOWHERE
 
 
+@functools.cache
+def _is_forward_of_function(code: CodeType) -> bool:
+    classes: list[Any] = [torch.autograd.Function]
+    for each in classes:
+        if getattr(inspect.unwrap(each.forward), "__code__", None) is code:
+            return True
+        classes += each.__subclasses__()
+    return False
+
+
 def _call_of_function(frame: FrameType | None) -> Site | None:
     """Of the autograd Function whose forward method is running, if it is not one of PyTorch's."""
-    inside = None
     while frame is not None:
-        if _kinds.get(frame.f_code.co_filename) == _FUNCTION and frame.f_code.co_name == "apply":
-            return _walk(frame) if inside and _frames.package_of(inside) != "torch" else None
-        inside, frame = frame, frame.f_back
+        if frame.f_code.co_name == "forward" and _is_forward_of_function(frame.f_code):
+            return _walk(frame.f_back) if _frames.package_of(frame) != "torch" else None
+        frame = frame.f_back
     return None
 
 

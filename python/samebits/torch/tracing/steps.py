@@ -19,8 +19,15 @@ from torch.optim.optimizer import (
 from samebits import _frames, _roles
 from samebits._patches import Patches
 from samebits.torch._compiler import never_compiled
-from samebits.torch.tracing import calls, checkpoints, generators, places
-from samebits.torch.tracing.checkpoints import BUFFERS, GRADIENTS, INITIAL_WEIGHTS, OPTIMIZER_STATE, WEIGHTS
+from samebits.torch.tracing import calls, checkpoints, generators, places, tensors
+from samebits.torch.tracing.checkpoints import (
+    BUFFERS,
+    FINAL_MODEL,
+    GRADIENTS,
+    INITIAL_WEIGHTS,
+    OPTIMIZER_STATE,
+    WEIGHTS,
+)
 from samebits.tracing import notebook, session
 
 _BY_HAND = "by hand"
@@ -32,6 +39,8 @@ _optimizer_counts: collections.Counter[bytes] = collections.Counter()
 _nan_checks: list[weakref.finalize[..., Any]] = []
 # By role: the weights of a backward pass, whose update by hand is complete when the next pass begins.
 _open_steps: dict[_roles.Role, list[torch.Tensor]] = {}
+_loose_weights: list[torch.Tensor] = []  # trained, and held by no module
+_passes_since_update = 0
 
 
 def _weights_in(groups: Iterable[dict[str, Any]]) -> list[torch.Tensor]:
@@ -76,8 +85,11 @@ def _before_update(optimizer: Optimizer, args: object, kwargs: object) -> None:
 
 @never_compiled
 def _after_update(optimizer: Optimizer, args: object, kwargs: object) -> None:
+    global _passes_since_update
     if optimizer not in _names or _is_within_another_step():
         return
+    _passes_since_update = 0
+    _loose_weights.clear()
     _open_steps.pop(_roles.current(), None)
     # Gradients are taken now, since a closure computes them within the update.
     name, step, weights = _names[optimizer], checkpoints.steps_done() + 1, _weights_in(optimizer.param_groups)
@@ -115,27 +127,52 @@ def _backward_without_optimizer(run: Callable[[], Any], roots: Any, inputs: Any,
     return result
 
 
+def _functional_step(run: Callable[[], Any], inputs: Any) -> Any:
+    """Under torch.func an update makes new tensors, which are seen when they are next differentiated."""
+    gradients, step = run(), checkpoints.steps_done() + 1
+    parts = [
+        [part for each in group if isinstance(each, torch.Tensor) for part in tensors.plain_parts(each) or ()]
+        for group in (gradients or (), inputs)
+    ]
+    _loose_weights[:] = parts[1]
+    checkpoints.record(GRADIENTS, step, _BY_HAND, parts[0])
+    session.after_step(_end_step(_BY_HAND, parts[1]))
+    return gradients
+
+
+def _look_for_loose_weights(roots: Any) -> None:
+    """Many passes with no update may be training tensors of their own. Walking the graph is seldom needed."""
+    global _passes_since_update
+    _passes_since_update += 1
+    if _passes_since_update > 1 and _passes_since_update.bit_count() == 1:
+        _loose_weights[:] = [leaf for leaf in _leaves_of(roots) if not isinstance(leaf, torch.nn.Parameter)]
+
+
 @never_compiled
 def _run_backward(stock: Callable[..., Any], roots: Any, *args: Any, **kwargs: Any) -> Any:
     def run() -> Any:
         with places.backward_pass():
             return stock(roots, *args, **kwargs)
 
-    if torch._C._are_functorch_transforms_active():
-        notebook.note("unseen-updates", "torch.func", notebook.here())
-        return run()
     _, _, creates_graph, inputs = args[:4]
     accumulates = kwargs.get("accumulate_grad", True)
-    if torch._C._current_autograd_node() or calls.is_symbolic() or (creates_graph and not accumulates):
+    is_nested = torch._C._current_autograd_node() or calls.is_symbolic()
+    if torch._C._are_functorch_transforms_active():
+        if not (is_nested or _has_optimizer):
+            return _functional_step(run, inputs)
+        notebook.note("unseen-updates", "torch.func", notebook.here())
         return run()
+    if is_nested or (creates_graph and not accumulates):
+        return run()
+    if not _has_optimizer:
+        return _backward_without_optimizer(run, roots, inputs, accumulates)
     # An optimizer that has not stepped may never do so: until then, the first pass stays open.
-    if _has_optimizer and (_names or checkpoints.steps_done() or _roles.current() in _open_steps):
-        return run()
-    if _has_optimizer:
+    if _names or checkpoints.steps_done() or _roles.current() in _open_steps:
+        _look_for_loose_weights(roots)
+    else:
         _open_steps[_roles.current()] = weights = _leaves_of(roots)
         checkpoints.record(INITIAL_WEIGHTS, 1, _BY_HAND, weights)
-        return run()
-    return _backward_without_optimizer(run, roots, inputs, accumulates)
+    return run()
 
 
 def _make_optimizer(stock: Callable[..., None], *args: Any, **kwargs: Any) -> None:
@@ -144,16 +181,23 @@ def _make_optimizer(stock: Callable[..., None], *args: Any, **kwargs: Any) -> No
     stock(*args, **kwargs)
 
 
-def _finish() -> None:
-    for check in _nan_checks:
-        check()
+def _close_steps() -> None:
     own_task = _roles.running.task
     while _open_steps:
         _roles.running.task, weights = _open_steps.popitem()  # perhaps of a thread that has ended
-        if not session.has_reached_limit(checkpoints.steps_done()):
+        if not session.is_stopped:
             _end_step(_BY_HAND, weights)
         checkpoints.look_for_nan(weights)
     _roles.running.task = own_task
+
+
+def _finish() -> None:
+    for check in _nan_checks:
+        check()
+    _close_steps()
+    if _loose_weights and not session.is_pool_worker and not checkpoints.is_mid_step():
+        checkpoints.record(FINAL_MODEL, checkpoints.steps_in_process, _BY_HAND, _loose_weights)
+        checkpoints.look_for_nan(_loose_weights)
     generators.note_unseeded_without_ops()
 
 
@@ -163,4 +207,6 @@ def install(patches: Patches) -> None:
     patches.wrap(Optimizer, "__init__", _make_optimizer)
     patches.wrap(torch.autograd, "_engine_run_backward", _run_backward)
     os.register_at_fork(after_in_child=_open_steps.clear)
+    os.register_at_fork(after_in_child=_loose_weights.clear)
+    session.task_finishers.append(_close_steps)
     session.finishers.append(_finish)

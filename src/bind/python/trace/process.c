@@ -80,8 +80,8 @@ static PyObject *start(PyObject *module, PyObject *arguments) {
     Py_INCREF(on_failure);
     if (sb_decode_tracing(encoded, settings) != SB_OK)
         return PyErr_Format(PyExc_ValueError, "samebits: %s", sb_last_error());
-    return Py_BuildValue("NNIN", PyBool_FromLong(settings->level == SB_LEVEL_OP),
-                         PyBool_FromLong(settings->pins.count > 0), settings->steps,
+    return Py_BuildValue("NNN", PyBool_FromLong(settings->level == SB_LEVEL_OP),
+                         PyBool_FromLong(settings->pins.count > 0),
                          settings->fill == SB_NO_FILL ? Py_NewRef(Py_None) : PyLong_FromLong(settings->fill));
 }
 
@@ -101,13 +101,38 @@ static PyObject *settle(PyObject *module, PyObject *unused) {
     return sb_none_after_failures();
 }
 
-static PyObject *end_process(PyObject *module, PyObject *ending) {
+static PyObject *end_process(PyObject *module, PyObject *arguments) {
     (void)module;
-    long number = PyLong_AsLong(ending);
-    if (PyErr_Occurred())
+    sb_end_record end;
+    if (!PyArg_ParseTuple(arguments, "Ii", &end.ending, &end.status))
         return NULL;
-    sb_end_process(&sb_own_recorder, (sb_ending)number);
+    sb_end_process(&sb_own_recorder, end);
     return sb_none_after_failures();
+}
+
+static void end_with_status(int status, void *failure_counts) {
+    sb_end_process(&sb_own_recorder,
+                   (sb_end_record){status && failure_counts ? SB_CRASHED : SB_FINISHED, status});
+}
+
+/* Python does not tell its exit handlers the status. */
+static PyObject *end_at_exit(PyObject *module, PyObject *failure_counts) {
+    (void)module;
+    sb_pause_recording(&sb_own_recorder);
+    if (on_exit(end_with_status, failure_counts == Py_True ? &sb_own_recorder : NULL) != 0)
+        return PyErr_NoMemory();
+    return sb_none_after_failures();
+}
+
+static PyObject *has_reached_limit(PyObject *module, PyObject *step) {
+    (void)module;
+    uint64_t lane, number = PyLong_AsUnsignedLongLong(step);
+    if (PyErr_Occurred() || !sb_lane_from_python(Py_None, &lane))
+        return NULL;
+    const sb_tracing *settings = &sb_own_recorder.settings;
+    return PyBool_FromLong(
+        (settings->steps && number >= settings->steps) ||
+        (settings->lane_steps && lane == settings->lane && number >= settings->lane_steps));
 }
 
 static PyObject *fill_heap(PyObject *module, PyObject *is_on) {
@@ -199,7 +224,9 @@ static PyObject *earlier_runs(PyObject *module, PyObject *unused) {
 PyMethodDef sb_process_functions[] = {{"start", start, METH_VARARGS, NULL},
                                       {"begin_process", begin_process, METH_O, NULL},
                                       {"settle", settle, METH_NOARGS, NULL},
-                                      {"end_process", end_process, METH_O, NULL},
+                                      {"end_process", end_process, METH_VARARGS, NULL},
+                                      {"end_at_exit", end_at_exit, METH_O, NULL},
+                                      {"has_reached_limit", has_reached_limit, METH_O, NULL},
                                       {"fill_heap", fill_heap, METH_O, NULL},
                                       {"text", text, METH_O, NULL},
                                       {"place", place, METH_VARARGS, NULL},
