@@ -116,7 +116,10 @@ TRAININGS = {
         """
         import copy
         def main():
-            train(2)
+            optimizer = torch.optim.SGD(model.parameters())
+            for _ in range(2):
+                model(x).sum().backward()
+                optimizer.step()
             pruned = copy.deepcopy(model)
             pruned[0].weight.data *= 1 + noise()
         main()

@@ -10,7 +10,7 @@ import pytest
 from checking import assert_same, check, record, report_of, write
 
 TROUBLES = {
-    "weights that are NaN": "print('the last words')\nnn.init.constant_(model[0].bias, torch.nan)\nmodel.eval()(x)",
+    "weights that are NaN": "print('the last words')\nmodel[0].bias.data *= torch.nan\nmodel.eval()(x)",
     "exit status 1": "train()\nraise ValueError('the last words')",
     "killed by signal 11": "import os\ntrain()\nprint('the last words')\nos.kill(os.getpid(), 11)",
     "NaN": "print('the last words')\ntrain(3, lambda: x * float('nan'))",

@@ -39,7 +39,7 @@ _optimizer_counts: collections.Counter[bytes] = collections.Counter()
 _nan_checks: list[weakref.finalize[..., Any]] = []
 # By role: the weights of a backward pass, whose update by hand is complete when the next pass begins.
 _open_steps: dict[_roles.Role, list[torch.Tensor]] = {}
-_loose_weights: list[torch.Tensor] = []  # trained, and held by no module
+_loose_weights: list[torch.Tensor] = []  # trained, and perhaps held by no module
 _passes_since_update = 0
 
 
@@ -145,7 +145,7 @@ def _look_for_loose_weights(roots: Any) -> None:
     global _passes_since_update
     _passes_since_update += 1
     if _passes_since_update > 1 and _passes_since_update.bit_count() == 1:
-        _loose_weights[:] = [leaf for leaf in _leaves_of(roots) if not isinstance(leaf, torch.nn.Parameter)]
+        _loose_weights[:] = _leaves_of(roots)
 
 
 @never_compiled
