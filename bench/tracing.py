@@ -1,4 +1,4 @@
-"""Times a ResNet-50 training step under `samebits check` and `record`, beside a plain one.
+"""Times a ResNet-50 training step at each level of tracing, beside a plain one.
 
 The three trainings run side by side and take turns, so that a change in the machine's speed hits them all.
 """
@@ -18,12 +18,12 @@ from pathlib import Path
 
 LAUNCHERS = {
     "plain": [],
-    "step level": ["samebits", "check", "--"],
+    "step level": ["samebits", "record", "--level", "step", "-o", "trace", "--"],
     "op level": ["samebits", "record", "-o", "trace", "--"],
 }
 # Batch sizes, and the steps of a turn.
 SIZES = {"cuda": ([64, 128, 256], 5), "cpu": ([8], 2)}
-SECONDS_WITH_HEAP_FILL, SECONDS_TO_START = 3, 300
+SECONDS_TO_START = 300
 
 
 def train_on_request(device: str, address: str) -> None:
@@ -45,9 +45,7 @@ def train_on_request(device: str, address: str) -> None:
             torch.cuda.synchronize()
         return 1000 * (time.perf_counter() - start)
 
-    time_step(batches[0])
-    time.sleep(SECONDS_WITH_HEAP_FILL)
-    for batch in batches:
+    for batch in 2 * batches:
         time_step(batch)
     with Client(address) as parent:
         while True:

@@ -278,6 +278,13 @@ def test_a_set_of_two_is_not_left_to_luck_nor_an_innocent_line_blamed(launch):
     assert_blames(check(launch, script), script, "hash-order")
 
 
+def test_a_long_training_is_compared_in_slices_and_then_whole(launch):
+    report = check(launch, write(launch, "import time\ntrain(22, lambda: time.sleep(1) or x)"))
+    assert_same(report, 22)
+    assert "--steps" in report.progress
+    assert (report["runs"], report.progress.count("compared with the one before")) == (2, 2)
+
+
 def test_an_endless_training_needs_no_flag_to_be_blamed(launch):
     script = write(launch, "import random\ntrain(10**9, lambda: x + random.random())  # CULPRIT")
     assert_blames(check(launch, script), script, "unseeded-generator")
