@@ -10,6 +10,7 @@
 #include "numerics/philox.h"
 
 #define SB_DIGEST_BLOCK_BYTES 16
+#define SB_DIGEST_ROUNDS 7 /* the fewest at which Philox4x32 passes BigCrush */
 
 SB_INLINE void sb_digest_merge(sb_bits128 *digest, sb_bits128 part) {
     SB_UNROLL
@@ -17,9 +18,8 @@ SB_INLINE void sb_digest_merge(sb_bits128 *digest, sb_bits128 part) {
         digest->word[i] += part.word[i];
 }
 
-/* Seven rounds are the fewest at which Philox4x32 passes BigCrush. */
 SB_INLINE void sb_digest_absorb(sb_bits128 *digest, sb_bits128 block, uint64_t position) {
-    sb_digest_merge(digest, sb_philox_rounds(block, position, 7));
+    sb_digest_merge(digest, sb_philox_rounds(block, position, SB_DIGEST_ROUNDS));
 }
 
 SB_INLINE sb_bits128 sb_digest_of_header(const sb_view *view) {

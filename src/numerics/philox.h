@@ -4,6 +4,11 @@
 
 #include "core/base.h"
 
+#define SB_PHILOX_FACTOR_A 0xD2511F53u
+#define SB_PHILOX_FACTOR_C 0xCD9E8D57u
+#define SB_PHILOX_KEY_STEP_LOW 0x9E3779B9u
+#define SB_PHILOX_KEY_STEP_HIGH 0xBB67AE85u
+
 typedef struct {
     uint32_t word[4];
 } sb_bits128;
@@ -13,13 +18,13 @@ SB_INLINE sb_bits128 sb_philox_rounds(sb_bits128 counter, uint64_t key, int roun
     uint32_t key_low = (uint32_t)key, key_high = (uint32_t)(key >> 32);
     SB_UNROLL
     for (int round = 0; round < rounds; round++) {
-        uint64_t first = (uint64_t)0xD2511F53u * a, second = (uint64_t)0xCD9E8D57u * c;
+        uint64_t first = (uint64_t)SB_PHILOX_FACTOR_A * a, second = (uint64_t)SB_PHILOX_FACTOR_C * c;
         a = (uint32_t)(second >> 32) ^ b ^ key_low;
         b = (uint32_t)second;
         c = (uint32_t)(first >> 32) ^ d ^ key_high;
         d = (uint32_t)first;
-        key_low += 0x9E3779B9u;
-        key_high += 0xBB67AE85u;
+        key_low += SB_PHILOX_KEY_STEP_LOW;
+        key_high += SB_PHILOX_KEY_STEP_HIGH;
     }
     sb_bits128 result = {{a, b, c, d}};
     return result;

@@ -33,6 +33,7 @@ SB_INLINE sb_vec sb_vec_from_bits(sb_words bits) { return _mm256_castsi256_ps(bi
 SB_INLINE sb_words sb_words_splat(uint32_t value) { return _mm256_set1_epi32((int)value); }
 SB_INLINE sb_words sb_words_add(sb_words a, sb_words b) { return _mm256_add_epi32(a, b); }
 SB_INLINE sb_words sb_words_and(sb_words a, sb_words b) { return _mm256_and_si256(a, b); }
+SB_INLINE sb_words sb_words_xor(sb_words a, sb_words b) { return _mm256_xor_si256(a, b); }
 SB_INLINE sb_words sb_words_shift_left(sb_words a, int bits) { return _mm256_slli_epi32(a, bits); }
 SB_INLINE sb_words sb_words_shift_right(sb_words a, int bits) { return _mm256_srli_epi32(a, bits); }
 
@@ -44,6 +45,13 @@ SB_INLINE sb_halves sb_vec_to_float16(sb_vec value) { return _mm256_cvtps_ph(val
 SB_INLINE sb_vec sb_vec_zip_low(sb_vec a, sb_vec b) { return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x20); }
 SB_INLINE sb_vec sb_vec_zip_high(sb_vec a, sb_vec b) { return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31); }
 /* clang-format on */
+
+SB_INLINE sb_words sb_words_multiply(sb_words a, uint32_t factor, sb_words *high) {
+    sb_vec first = sb_vec_from_bits(_mm256_mul_epu32(_mm256_unpacklo_epi32(a, a), sb_words_splat(factor)));
+    sb_vec second = sb_vec_from_bits(_mm256_mul_epu32(_mm256_unpackhi_epi32(a, a), sb_words_splat(factor)));
+    *high = sb_vec_bits(_mm256_shuffle_ps(first, second, _MM_SHUFFLE(3, 1, 3, 1)));
+    return sb_vec_bits(_mm256_shuffle_ps(first, second, _MM_SHUFFLE(2, 0, 2, 0)));
+}
 
 SB_INLINE sb_words sb_first_lanes(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));

@@ -32,6 +32,7 @@ SB_INLINE sb_vec sb_vec_from_bits(sb_words bits) { return _mm512_castsi512_ps(bi
 SB_INLINE sb_words sb_words_splat(uint32_t value) { return _mm512_set1_epi32((int)value); }
 SB_INLINE sb_words sb_words_add(sb_words a, sb_words b) { return _mm512_add_epi32(a, b); }
 SB_INLINE sb_words sb_words_and(sb_words a, sb_words b) { return _mm512_and_si512(a, b); }
+SB_INLINE sb_words sb_words_xor(sb_words a, sb_words b) { return _mm512_xor_si512(a, b); }
 SB_INLINE sb_words sb_words_shift_left(sb_words a, int bits) { return _mm512_slli_epi32(a, (unsigned)bits); }
 SB_INLINE sb_words sb_words_shift_right(sb_words a, int bits) { return _mm512_srli_epi32(a, (unsigned)bits); }
 
@@ -46,6 +47,13 @@ SB_INLINE void sb_vec_store(float *to, int count, sb_vec value) { _mm512_mask_st
 SB_INLINE sb_halves sb_halves_load(const uint16_t *from, int count) { return _mm256_maskz_loadu_epi16(sb_first_lanes(count), from); }
 SB_INLINE void sb_halves_store(uint16_t *to, int count, sb_halves value) { _mm256_mask_storeu_epi16(to, sb_first_lanes(count), value); }
 /* clang-format on */
+
+SB_INLINE sb_words sb_words_multiply(sb_words a, uint32_t factor, sb_words *high) {
+    sb_vec first = sb_vec_from_bits(_mm512_mul_epu32(_mm512_unpacklo_epi32(a, a), sb_words_splat(factor)));
+    sb_vec second = sb_vec_from_bits(_mm512_mul_epu32(_mm512_unpackhi_epi32(a, a), sb_words_splat(factor)));
+    *high = sb_vec_bits(_mm512_shuffle_ps(first, second, _MM_SHUFFLE(3, 1, 3, 1)));
+    return sb_vec_bits(_mm512_shuffle_ps(first, second, _MM_SHUFFLE(2, 0, 2, 0)));
+}
 
 SB_INLINE sb_vec sb_vec_zip_low(sb_vec a, sb_vec b) {
     sb_words order = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);

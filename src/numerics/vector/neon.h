@@ -34,6 +34,7 @@ SB_INLINE sb_vec sb_vec_from_bits(sb_words bits) { return vreinterpretq_f32_u32(
 SB_INLINE sb_words sb_words_splat(uint32_t value) { return vdupq_n_u32(value); }
 SB_INLINE sb_words sb_words_add(sb_words a, sb_words b) { return vaddq_u32(a, b); }
 SB_INLINE sb_words sb_words_and(sb_words a, sb_words b) { return vandq_u32(a, b); }
+SB_INLINE sb_words sb_words_xor(sb_words a, sb_words b) { return veorq_u32(a, b); }
 SB_INLINE sb_words sb_words_shift_left(sb_words a, int bits) { return vshlq_u32(a, vdupq_n_s32(bits)); }
 SB_INLINE sb_words sb_words_shift_right(sb_words a, int bits) { return vshlq_u32(a, vdupq_n_s32(-bits)); }
 
@@ -45,6 +46,13 @@ SB_INLINE sb_halves sb_vec_to_float16(sb_vec value) { return vreinterpret_u16_f1
 SB_INLINE sb_vec sb_vec_zip_low(sb_vec a, sb_vec b) { return vzip1q_f32(a, b); }
 SB_INLINE sb_vec sb_vec_zip_high(sb_vec a, sb_vec b) { return vzip2q_f32(a, b); }
 /* clang-format on */
+
+SB_INLINE sb_words sb_words_multiply(sb_words a, uint32_t factor, sb_words *high) {
+    sb_words first = vreinterpretq_u32_u64(vmull_n_u32(vget_low_u32(a), factor));
+    sb_words second = vreinterpretq_u32_u64(vmull_high_n_u32(a, factor));
+    *high = vuzp2q_u32(first, second);
+    return vuzp1q_u32(first, second);
+}
 
 SB_INLINE sb_vec sb_vec_load(const float *from, int count) {
     sb_vec value = vdupq_n_f32(0);

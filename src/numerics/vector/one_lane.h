@@ -32,6 +32,7 @@ SB_INLINE sb_vec sb_vec_from_bits(sb_words bits) { return sb_float_from_bits(bit
 SB_INLINE sb_words sb_words_splat(uint32_t value) { return value; }
 SB_INLINE sb_words sb_words_add(sb_words a, sb_words b) { return a + b; }
 SB_INLINE sb_words sb_words_and(sb_words a, sb_words b) { return a & b; }
+SB_INLINE sb_words sb_words_xor(sb_words a, sb_words b) { return a ^ b; }
 SB_INLINE sb_words sb_words_shift_left(sb_words a, int bits) { return a << bits; }
 SB_INLINE sb_words sb_words_shift_right(sb_words a, int bits) { return a >> bits; }
 
@@ -45,5 +46,12 @@ SB_INLINE void sb_vec_store(float *to, int count, sb_vec value) { (void)count; *
 SB_INLINE sb_halves sb_halves_load(const uint16_t *from, int count) { (void)count; return *from; }
 SB_INLINE void sb_halves_store(uint16_t *to, int count, sb_halves value) { (void)count; *to = value; }
 /* clang-format on */
+
+/* Returns the low half of the 64-bit product. */
+SB_INLINE sb_words sb_words_multiply(sb_words a, uint32_t factor, sb_words *high) {
+    uint64_t product = (uint64_t)a * factor;
+    *high = (uint32_t)(product >> 32);
+    return (uint32_t)product;
+}
 
 #endif
