@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import socket
 import statistics
 import subprocess
@@ -22,7 +23,7 @@ LAUNCHERS = {
     "op level": ["samebits", "record", "-o", "trace", "--"],
 }
 # Batch sizes, and the steps of a turn.
-SIZES = {"cuda": ([64, 128, 256], 5), "cpu": ([8], 2)}
+SIZES = {"cuda": ([64, 128, 256], 5), "cpu": ([8], 1)}
 SECONDS_TO_START = 300
 
 
@@ -48,9 +49,13 @@ def train_on_request(device: str, address: str) -> None:
     for batch in 2 * batches:
         time_step(batch)
     with Client(address) as parent:
-        while True:
-            batch = parent.recv()
-            parent.send([time_step(batch) for _ in range(steps)])
+        for batch in iter(parent.recv, None):
+            parent.send(statistics.median(time_step(batch) for _ in range(steps)))
+
+
+def stop_after_failure(process: subprocess.Popen[bytes], failure: object, *details: object) -> None:
+    if failure:
+        process.terminate()
 
 
 def start_trainings(device: str, folder: Path, stack: contextlib.ExitStack) -> dict[str, Connection]:
@@ -63,29 +68,41 @@ def start_trainings(device: str, folder: Path, stack: contextlib.ExitStack) -> d
         script = [sys.executable, str(Path(__file__).resolve()), f"--device={device}", f"--serve={address}"]
         process = subprocess.Popen([*LAUNCHERS[name], *script], cwd=folder / name, stdout=subprocess.DEVNULL)
         stack.enter_context(process)
-        stack.callback(process.terminate)
+        stack.push(functools.partial(stop_after_failure, process))
     return {name: Connection(server.accept()[0].detach()) for name, server in servers.items()}
+
+
+def compare(trainings: dict[str, Connection], batch: int, rounds: int) -> str:
+    times: dict[str, list[float]] = {name: [] for name in trainings}
+    for _ in range(rounds):
+        for name, training in trainings.items():
+            training.send(batch)
+            times[name].append(training.recv())
+    plain = times.pop("plain")
+    cells = [f"plain {statistics.median(plain):.1f} ms"]
+    for name, each in times.items():
+        low, median, high = statistics.quantiles([a / b for a, b in zip(each, plain, strict=True)])
+        cells.append(f"{name} {median:.3f}x (quartiles {low:.3f} and {high:.3f})")
+    return ", ".join(cells)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=SIZES, default="cpu")
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=30)
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.serve:
         train_on_request(options.device, options.serve)
+        return
+    if options.rounds < 3:
+        parser.error("--rounds must be at least 3")
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         trainings = start_trainings(options.device, Path(folder), stack)
         for batch in SIZES[options.device][0]:
-            times: dict[str, list[float]] = {name: [] for name in trainings}
-            for _ in range(options.rounds):
-                for name, training in trainings.items():
-                    training.send(batch)
-                    times[name] += training.recv()
-            medians = {name: statistics.median(each) for name, each in times.items()}
-            cells = (f"{name} {ms:.1f} ms ({ms / medians['plain']:.3f}x)" for name, ms in medians.items())
-            print(f"{options.device}, batch {batch}:", ", ".join(cells), flush=True)
+            print(f"{options.device}, batch {batch}:", compare(trainings, batch, options.rounds), flush=True)
+        for training in trainings.values():
+            training.send(None)
 
 
 if __name__ == "__main__":
