@@ -74,7 +74,8 @@ def _die(module: Module, is_finalizing: Callable[[], bool] = sys.is_finalizing) 
 
 def _record_living(is_due: Callable[[_Known], bool]) -> None:
     for address, known in list(_known.items()):
-        if is_due(known) and _known.pop(address, None) and (module := known.module()) is not None:
+        taken = _known.pop(address, None) if is_due(known) else None
+        if taken and (module := taken.module()) is not None:
             _record(module, known)
             checkpoints.look_for_nan(filter(torch.is_tensor, vars(module).get("_parameters", {}).values()))
 
