@@ -285,6 +285,24 @@ def test_a_long_training_is_compared_in_slices_and_then_whole(launch):
     assert (report["runs"], report.progress.count("compared with the one before")) == (2, 2)
 
 
+def test_a_gradient_of_zeros_without_memory_is_no_trouble(launch):
+    script = write(
+        launch,
+        """
+        import random
+        signs = torch.ones(16, requires_grad=True)
+        for step in range(3):
+            noise = random.random() if step == 2 else 0  # CULPRIT
+            model(x * signs.sgn() + noise).sum().backward()
+            assert signs.grad._is_zerotensor()
+            signs.grad = None
+            model[0].bias.data -= model[0].bias.grad
+        """,
+    )
+    assert_same(check(launch, script, "--fix"), 3)
+    assert_blames(check(launch, script), script, "unseeded-generator")
+
+
 def test_an_endless_training_needs_no_flag_to_be_blamed(launch):
     script = write(launch, "import random\ntrain(10**9, lambda: x + random.random())  # CULPRIT")
     assert_blames(check(launch, script), script, "unseeded-generator")

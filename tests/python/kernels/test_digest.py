@@ -67,6 +67,13 @@ def test_lazy_views_and_sparse_tensors_count_by_value():
     assert samebits.digest(torch.eye(3).to_sparse()) != samebits.digest(torch.eye(3).flip(0).to_sparse())
 
 
+def test_a_gradient_of_zeros_without_memory_counts_by_value():
+    weight = torch.ones(3, requires_grad=True)
+    weight.sgn().sum().backward()
+    assert weight.grad._is_zerotensor()
+    assert samebits.digest(weight.grad) == samebits.digest(torch.zeros(3))
+
+
 def test_optimizers_and_unusual_tensors():
     model = torch.nn.Linear(2, 2)
     assert len({samebits.digest(torch.optim.Adam(model.parameters(), lr=lr)) for lr in (0.1, 0.1, 0.2)}) == 2

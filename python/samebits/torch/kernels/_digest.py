@@ -28,6 +28,8 @@ def digest_of(tensor: torch.Tensor) -> bytes:
     # Such a tensor may have sizes and strides, and no memory behind them.
     if tensor.is_meta or torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python):
         raise TypeError(f"samebits.digest cannot read the values of this {type(tensor).__name__}")
+    if tensor._is_zerotensor():  # as the gradient of `sgn`, which has no memory
+        tensor = torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
     words = torch.empty(4, dtype=torch.int32, device=tensor.device)
     launch("digest", (tensor.detach().resolve_conj().resolve_neg(), words))
     return bytes(words.view(torch.uint8).tolist())

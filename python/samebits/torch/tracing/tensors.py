@@ -36,6 +36,8 @@ def _direct_parts(tensor: Any) -> list[Any] | None:
         return [tensor.crow_indices(), tensor.col_indices(), tensor.values()]
     if tensor.layout in (torch.sparse_csc, torch.sparse_bsc):
         return [tensor.ccol_indices(), tensor.row_indices(), tensor.values()]
+    if tensor._is_zerotensor():
+        return [torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)]
     if tensor.is_mkldnn:
         return [tensor.to_dense()]
     return [tensor.dequantize()] if tensor.is_quantized else [tensor]

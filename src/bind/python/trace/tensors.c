@@ -38,10 +38,21 @@ static bool visit_exported(PyObject *tensor, PyObject *capsule, sb_visitor *visi
     return visited;
 }
 
+/* As the tensors of zeros that autograd makes without memory. */
+static bool lacks_memory(PyObject *capsule) {
+    const sb_tensor *tensor = PyCapsule_GetPointer(capsule, "dltensor");
+    bool lacks = tensor && !tensor->data;
+    for (int dim = 0; lacks && dim < tensor->ndim; dim++)
+        lacks = tensor->shape[dim] > 0;
+    return lacks;
+}
+
 static PyObject *try_export(PyObject *tensor) {
     PyObject *capsule = PyObject_CallFunctionObjArgs(framework.export, tensor, NULL);
     if (!capsule && PyErr_ExceptionMatches(PyExc_Exception))
         PyErr_Clear();
+    if (capsule && lacks_memory(capsule))
+        Py_CLEAR(capsule);
     return capsule;
 }
 
