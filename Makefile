@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BENCH ?=
+SWEEP ?=
 CMAKE_OPTIONS ?=
 
 # Looked up once, before .venv comes first on PATH.
@@ -18,14 +19,19 @@ jobs := $(shell nproc)
 product := pyproject.toml CMakeLists.txt $(shell find bench/diff.c cmake include src python tests/c -not -path '*__pycache__*')
 c_files := $(shell find bench include src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test bench bench-check lint sanitize test-arm clean
+.PHONY: demo test sweep bench bench-check lint sanitize test-arm clean
 
 demo: $(VENV)/installed
 	"$(bin)/python" examples/demo.py
 
+# Most of the time goes on importing PyTorch, so tests share the cores, and idle threads must not spin.
 test: $(VENV)/installed
 	ctest --test-dir build/package --output-on-failure --no-tests=error --parallel $(jobs)
-	"$(bin)/python" -m pytest -q
+	GOMP_SPINCOUNT=1000 "$(bin)/python" -m pytest -q -m 'not race' --numprocesses auto --maxprocesses 4 --dist worksteal
+	"$(bin)/python" -m pytest -q -m race
+
+sweep: $(VENV)/installed
+	"$(bin)/python" tests/sweep/sweep.py $(SWEEP)
 
 bench: $(VENV)/installed
 	"$(bin)/python" bench/ops.py $(BENCH)

@@ -2,9 +2,12 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
 
 
+@pytest.mark.race
 def test_the_demo_races_when_plain_is_blamed_and_repeats_on_our_tuned_kernels(launch):
     path = f"{Path(launch.command).parent}:{launch.environment['PATH']}"
     output = launch.execute(sys.executable, DEMO, env={"PATH": path}).stdout

@@ -43,7 +43,10 @@ def find_cases():
 
 
 def each_case(cases):
-    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
+    marks = {case: [pytest.mark.race] if NEEDS_CORES.intersection(case.causes) else [] for case in cases}
+    return pytest.mark.parametrize(
+        "case", [pytest.param(case, id=case.name, marks=marks[case]) for case in cases]
+    )
 
 
 FAULTY = [case for case in find_cases() if case.faults]

@@ -273,6 +273,7 @@ def test_gradients_of_lookups(device, dtype, name):
 
 
 @each_device
+@pytest.mark.race
 def test_cures_the_race_in_the_gradient_of_indexing(device):
     torch.manual_seed(7)
     table, grad = torch.zeros(8, 16, device=device), torch.randn(200000, 16, device=device)

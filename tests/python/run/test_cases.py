@@ -45,9 +45,11 @@ def test_every_case_marked_as_cured_is_listed():
     assert marked == set(FAULTY)
 
 
-@pytest.mark.parametrize(("name", "follows_seed"), FAULTY.items())
-def test_run_cures(launch, name, follows_seed):
-    script = CASES / f"{name}.py"
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.race] if "racy" in name else []) for name in FAULTY]
+)
+def test_run_cures(launch, name):
+    script, follows_seed = CASES / f"{name}.py", FAULTY[name]
     plain = set()
     for _ in range(2):
         plain |= set(in_pairs(lambda _: digest(launch.plain(script)), range(2)))
