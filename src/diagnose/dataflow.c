@@ -30,13 +30,23 @@ static const char *name_of(const walk *self, const event_pair *events, int side)
     return sb_word_in(&self->runs[side]->files.items[event->file], event->record->name).chars;
 }
 
+static bool are_alike(const walk *self, const event_pair *ops) {
+    return ops->in[0].count == ops->in[1].count && strcmp(name_of(self, ops, 0), name_of(self, ops, 1)) == 0;
+}
+
 static uint64_t key_of(op_pair ops) {
     return sb_mix((uint64_t)ops.in[0].file << 32 | ops.in[0].number,
                   (uint64_t)ops.in[1].file << 32 | ops.in[1].number);
 }
 
+/* Time comes last. Once one run has skipped an update or taken a branch, the walk pairs ops that do not
+ * belong together, and finds differences at any time in the past. */
 static bool precedes(const sb_root *a, const sb_root *b) {
-    return a->is_indirect != b->is_indirect ? b->is_indirect : a->time < b->time;
+    if (a->is_indirect != b->is_indirect)
+        return b->is_indirect;
+    if (a->step != b->step)
+        return a->step < b->step;
+    return a->has_unlike_ops != b->has_unlike_ops ? b->has_unlike_ops : a->time < b->time;
 }
 
 static void keep_root(sb_roots *roots, sb_root root) {
@@ -68,6 +78,7 @@ static void add_root(walk *self, sb_root_kind kind, const sb_event *event, const
     const sb_trace_file *file = &self->runs[0]->files.items[event->file];
     sb_root root = self->context;
     root.kind = kind, root.time = event->record->time, root.rank = file->identity.rank;
+    root.has_unlike_ops = kind == SB_ROOT_CHOICE && !are_alike(self, &self->reader);
     root.op = sb_word_in(file, event->record->name).chars;
     root.op_flags = *root.op ? event->record->flags : 0;
     root.place = sb_place_in(file, event->record->place);
@@ -100,10 +111,6 @@ static bool are_digested(const sb_value_record *a, const sb_value_record *b) {
 
 static bool values_differ(const sb_value_record *a, const sb_value_record *b) {
     return are_digested(a, b) && !sb_same_bits(a->digest, b->digest);
-}
-
-static bool are_alike(const walk *self, const event_pair *ops) {
-    return ops->in[0].count == ops->in[1].count && strcmp(name_of(self, ops, 0), name_of(self, ops, 1)) == 0;
 }
 
 /* An output with no digest, such as a workspace, is taken to differ unless its op is seen to agree. */

@@ -26,12 +26,13 @@ typedef struct {
     sb_place place;
     unsigned op_flags;
     bool is_on_gpu, has_drawn, has_unseen_inputs;
-    bool is_indirect; /* it came earlier than the others, but was not seen to flow into what is judged */
+    bool has_unlike_ops; /* the two runs called different ops here */
+    bool is_indirect;    /* it came earlier than the others, but was not seen to flow into what is judged */
 } sb_root;
 
 enum { SB_MAX_ROOTS = 64 };
 
-/* The earliest first, with the indirect ones last. Each signature stands once. */
+/* By step and then by time, with the indirect ones last. Each signature stands once. */
 typedef struct {
     sb_root items[SB_MAX_ROOTS];
     size_t count;

@@ -42,6 +42,12 @@ FORMS = {
         results += [items.get() for _ in range(3)]  # arrival
         results += [alone.get() for _ in range(3)]
     """,
+    "the first item of a queue": """
+        items = queue.Queue()
+        for i in range(3):
+            threading.Thread(target=lambda i=i: items.put(work(i))).start()
+        results.append(items.get())  # arrival
+    """,
     "threads": """
         threads = [threading.Thread(target=append, args=(i,)) for i in range(3)]
         for thread in threads:

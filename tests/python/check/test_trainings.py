@@ -143,7 +143,8 @@ TRAININGS = {
         """
         import io
         features = model.eval()(x).detach()
-        torch.jit.freeze(torch.jit.script(model))(x)
+        if hasattr(torch.jit, "freeze"):
+            torch.jit.freeze(torch.jit.script(model))(x)
         torch.save({"probe": features.T @ (x + noise())}, io.BytesIO())
         """,
         0,
@@ -301,6 +302,20 @@ def test_a_gradient_of_zeros_without_memory_is_no_trouble(launch):
     )
     assert_same(check(launch, script, "--fix"), 3)
     assert_blames(check(launch, script), script, "unseeded-generator")
+
+
+def test_the_step_is_the_first_that_the_line_reaches_whichever_result_it_made_first(launch):
+    script = write(
+        launch,
+        """
+        import random
+        batches = [x + random.random() for _ in range(2)]  # CULPRIT
+        train(2, batches.pop)
+        """,
+    )
+    report = check(launch, script)
+    assert_blames(report, script, "unseeded-generator")
+    assert report.first["step"] == 1
 
 
 def test_an_endless_training_needs_no_flag_to_be_blamed(launch):

@@ -53,7 +53,9 @@ def _take(stock: Callable[..., Any], queue: Any) -> Any:
     ledger = getattr(queue, _LEDGER, None)
     if ledger and ledger.stamps:
         _, _, producer = ledger.stamps.popleft()
-        if len(ledger.counts) > 1 and (user := _blame.calling_user("queue")):
+        # The first item counts too, although its rivals have yet to show themselves.
+        may_race = len(ledger.counts) > 1 or producer != _roles.current().identity
+        if may_race and (user := _blame.calling_user("queue")):
             notebook.note("arrival", "Queue.get()", notebook.place_of(user), producer)
     return item
 
