@@ -53,7 +53,7 @@ TRAININGS = {
             model.zero_grad()
         """,
         6,
-        3,
+        2,  # the reentrant form runs the model without gradients, after step 2
     ),
     "updates by hand": (
         """
