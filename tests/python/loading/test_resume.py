@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+import torch
 
 PROBES = Path(__file__).parent / "probes"
 
@@ -20,7 +21,12 @@ def check_resumes(launch, probe, *arguments, needs=(), env=None):
 
 
 def test_a_plain_loop_resumes_from_every_step(launch):
-    check_resumes(launch, "plain_loop.py", "all")
+    check_resumes(launch, "plain_loop.py", "all", "cpu")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_plain_loop_with_dropout_on_a_gpu_resumes(launch):
+    check_resumes(launch, "plain_loop.py", 2, "cuda")
 
 
 @pytest.mark.slow

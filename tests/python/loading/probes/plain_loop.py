@@ -1,3 +1,5 @@
+import sys
+
 import interrupting
 import numpy as np
 import torch
@@ -6,10 +8,12 @@ from torch_data import Samples, loss_of, make_net, seed_all
 
 import samebits
 
+DEVICE = sys.argv[2]
+
 
 def train(run):
     seed_all()
-    net, samples, mixer = make_net(), Samples(), np.random.default_rng()
+    net, samples, mixer = make_net().to(DEVICE), Samples(), np.random.default_rng()
     optimizer = torch.optim.Adam(net.parameters())
     options = {"num_workers": run.workers, "persistent_workers": run.workers == 2}
     loader = torch.utils.data.DataLoader(samples, 4, shuffle=True, generator=torch.Generator(), **options)
@@ -31,7 +35,7 @@ def train(run):
     for epoch in range(first_epoch, 3):
         for batch in loader:
             optimizer.zero_grad()
-            loss_of(net, batch["x"] * mixer.random()).backward()
+            loss_of(net, batch["x"].to(DEVICE) * mixer.random()).backward()
             optimizer.step()
             seen += len(batch["x"])
             save(epoch)
