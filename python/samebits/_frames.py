@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
+from samebits import _launch
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _OWN_FOLDER = os.path.dirname(__file__) + os.sep
+_listed_by_an_installer: dict[str, bool] = {}
 
 
 def module_of(frame: FrameType) -> str:
@@ -28,7 +31,16 @@ def _file_of(frame: FrameType) -> str:
 
 
 def _is_installed(file: str) -> bool:
-    return "/site-packages/" in file or "/dist-packages/" in file
+    if "/site-packages/" in file or "/dist-packages/" in file:
+        return True
+    if file not in _listed_by_an_installer:
+        folders = [each.rstrip("/") + "/" for each in sys.path if isinstance(each, str)]
+        _listed_by_an_installer[file] = any(
+            _launch.installer_lists(os.fsencode(folder), os.fsencode(printable(file[len(folder) :])))
+            for folder in folders
+            if file.startswith(folder)
+        )
+    return _listed_by_an_installer[file]
 
 
 def is_installed(frame: FrameType) -> bool:

@@ -112,6 +112,16 @@ def _call(scatter: Any) -> Any:
     ).result
 
 
+def _add_negated(scatter: Any) -> None:
+    """Right for integers, which wrap. On a GPU, XLA's own repeatable subtraction gives wrong values."""
+    (block,) = scatter.update_computation.blocks
+    difference = _programs.sole_op(scatter.update_computation)
+    with ir.InsertionPoint(scatter), scatter.location:
+        scatter.operands[2] = stablehlo.negate(scatter.updates[0])
+    with ir.InsertionPoint(difference), scatter.location:
+        _programs.replace(difference, stablehlo.add(*block.arguments))
+
+
 def replace_scatters(program: Any) -> None:
     for scatter in _programs.scatters(program):
         if not _scatters.can_collide(scatter):
@@ -120,3 +130,5 @@ def replace_scatters(program: Any) -> None:
         elif _is_served(scatter):
             with ir.InsertionPoint(scatter), scatter.location:
                 _programs.replace(scatter, _call(scatter))
+        elif _scatters.reduction_of(scatter) == "subtract" and dtype_of(scatter.updates[0]) in _INTEGERS:
+            _add_negated(scatter)

@@ -90,6 +90,15 @@ def test_librarys_own_generator_is_seeded_only_if_listed(launch, path, is_seeded
     assert (first == second) == is_seeded
 
 
+def test_a_library_in_a_target_folder_is_told_from_the_users_code_beside_it(launch):
+    for path in ("target/cachekeys.py", "target/cache.py"):
+        launch.write("import random; print(random.Random().random())", path)
+    launch.write("cachekeys.py,sha256=0,47\n", "target/cachekeys-1.0.dist-info/RECORD")
+    script, env = ("-c", "import cachekeys, cache"), {"PYTHONPATH": launch.folder / "target"}
+    first, second = (launch.run(*script, env=env).stdout.split() for _ in range(2))
+    assert first[0] != second[0] and first[1] == second[1]
+
+
 def test_albumentations_repeats(launch, repeats):
     if not importlib.util.find_spec("albumentations"):
         pytest.skip("needs Albumentations")

@@ -64,9 +64,10 @@ class Racy:
         self._name, self._stock = name, stock
 
     def call_boxed(self, keys: object, grad: torch.Tensor, *args: Any) -> Any:
+        result = self._stock.call_boxed(keys, grad, *args)  # first, so that it names a bad argument
         if grad.numel():
             torch._prims_common.alert_not_deterministic(self._name)
-        return self._stock.call_boxed(keys, grad, *args)
+        return result
 
 
 class Overrides:

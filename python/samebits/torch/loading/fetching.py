@@ -6,10 +6,14 @@ import bisect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from torch.utils.data import ConcatDataset, Subset, TensorDataset, get_worker_info
+from torch.utils.data import ConcatDataset, Subset, TensorDataset, default_collate, get_worker_info
 
 from samebits.streams.keys import Keys
 from samebits.streams.samples import Streams
+
+# Where Keras defines the data set, the samplers and the collation for arrays that are given to `fit`.
+KERAS_ARRAYS = "keras.src.trainers.data_adapters.array_data_adapter"
+_TABLES = (TensorDataset, list, range)
 
 
 class Ticket(NamedTuple):
@@ -25,11 +29,21 @@ def roots_of(holder: Any) -> dict[str, object]:
     return {"dataset": holder.dataset, "collate_fn": holder.collate_fn}
 
 
+def _whole_of(dataset: Any) -> Any:
+    return _whole_of(dataset.dataset) if type(dataset) is Subset else dataset
+
+
 def _is_fetched_whole(dataset: Any) -> bool:
     """Whether it makes a batch in one call, or is known to draw nothing."""
-    while type(dataset) is Subset:
-        dataset = dataset.dataset
-    return bool(getattr(dataset, "__getitems__", None)) or type(dataset) in (TensorDataset, list, range)
+    return bool(getattr(dataset, "__getitems__", None)) or type(dataset) in _TABLES
+
+
+def _draws_nothing(fetcher: Any) -> bool:
+    """Streams would cost such a loader more than its own work."""
+    kind, collate = type(_whole_of(fetcher.dataset)), fetcher.collate_fn
+    if kind in _TABLES:
+        return collate is default_collate
+    return kind.__module__ == getattr(collate, "__module__", None) == KERAS_ARRAYS
 
 
 def _member_for(dataset: Any, index: Any) -> object:
@@ -46,12 +60,14 @@ def fetch(stock: Callable[..., Any], fetcher: Any, ticket: Any) -> Any:
     if not isinstance(ticket, Ticket):
         return stock(fetcher, ticket)
     indices, place, keys = ticket
+    if _draws_nothing(fetcher):
+        return stock(fetcher, indices)
     streams = vars(fetcher).get("_samebits_streams")
     if streams is None or streams.keys != keys:
         streams = fetcher._samebits_streams = Streams(keys, roots_of(fetcher))
     is_worker = getattr(get_worker_info(), "dataset", None) is fetcher.dataset
     with streams.lent(is_worker=is_worker):
-        if not fetcher.auto_collation or _is_fetched_whole(fetcher.dataset):
+        if not fetcher.auto_collation or _is_fetched_whole(_whole_of(fetcher.dataset)):
             streams.enter(place, indices[0] if type(indices) is list and indices else indices)
             return stock(fetcher, indices)
         samples, index = [], None

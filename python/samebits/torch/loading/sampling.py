@@ -9,6 +9,7 @@ from typing import Any
 from torch.utils import data
 
 from samebits.streams import keys, kinds, samples
+from samebits.torch.loading.fetching import KERAS_ARRAYS
 
 _MOST_LISTED = 1 << 24
 # After their first index, these draw only from a generator that they were given.
@@ -21,6 +22,8 @@ _STOCK = (
     list,
     range,
 )
+# These seed a generator of their own as each pass begins.
+_SELF_SEEDING = {(KERAS_ARRAYS, "EpochShufflingSampler"), (KERAS_ARRAYS, "BatchShufflingSampler")}
 
 
 def _innermost(sampler: Any) -> Any:
@@ -45,7 +48,7 @@ def steadied(
     `moving` gathers the paths of the generators that a first batch has been seen to draw from.
     """
     inner = _innermost(sampler)
-    if type(inner) in _STOCK:
+    if type(inner) in _STOCK or (type(inner).__module__, type(inner).__name__) in _SELF_SEEDING:
         draws_later = type(inner) is data.RandomSampler and inner.generator is not None
         if not draws_later:
             return itertools.chain(list(itertools.islice(indices, 1)), indices)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "launch/extensions.h"
+#include "launch/installed.h"
 #include "launch/libraries.h"
 
 static PyObject *noted_libraries(PyObject *module, PyObject *unused) {
@@ -26,6 +27,14 @@ static PyObject *seeds_private_generator(PyObject *module, PyObject *arguments) 
     if (!PyArg_ParseTuple(arguments, "yp", &name, &is_users))
         return NULL;
     return PyBool_FromLong(sb_seeds_private_generator(name, is_users));
+}
+
+static PyObject *installer_lists(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *folder, *file;
+    if (!PyArg_ParseTuple(arguments, "yy", &folder, &file))
+        return NULL;
+    return PyBool_FromLong(sb_installer_lists(folder, file));
 }
 
 static PyObject *support(PyObject *module, PyObject *arguments) {
@@ -72,6 +81,7 @@ static PyObject *cuda_extensions(PyObject *module, PyObject *folder) {
 PyMethodDef sb_library_functions[] = {
     {"noted_libraries", noted_libraries, METH_NOARGS, NULL},
     {"seeds_private_generator", seeds_private_generator, METH_VARARGS, NULL},
+    {"installer_lists", installer_lists, METH_VARARGS, NULL},
     {"support", support, METH_VARARGS, NULL},
     {"libraries_loaded", libraries_loaded, METH_NOARGS, NULL},
     {"cuda_extensions", cuda_extensions, METH_O, NULL},
