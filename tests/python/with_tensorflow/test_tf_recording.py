@@ -79,6 +79,9 @@ def test_steps_are_counted(steps, ops, way, ends):
         ("eager_tape", {"gradients"}),
         ("old_keras", {"gradients", "state"}),
         ("evaluation", {"outputs"}),
+        ("evaluation_into_a_metric", {"outputs"}),
+        ("sampling_with_dropout", {"outputs"}),
+        ("saliency", {"outputs"}),
         ("changed_at_the_end", {"last"}),
     ],
 )

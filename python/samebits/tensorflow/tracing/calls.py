@@ -63,8 +63,7 @@ def _record_as_op(function: Any, inputs: bytes, result: object, written: list[va
 
 def _is_evaluation(graph: Any, used: list[variables.Variable]) -> bool:
     takes_gradients = graphs.contents(graph).found[graphs.GRADIENTS] or places.running.differentiated
-    is_part_of_more = record.could_possibly_record() or places.running.layers
-    return any(each.is_of_model for each in used) and not (takes_gradients or is_part_of_more)
+    return any(each.is_of_model for each in used) and not (takes_gradients or places.running.layers)
 
 
 def _call(stock: Callable[..., Any], function: Any, tensor_inputs: Any, captured_inputs: Any) -> Any:
@@ -104,8 +103,12 @@ def _call(stock: Callable[..., Any], function: Any, tensor_inputs: Any, captured
         ended = [updater.end(count) for updater, count in zip(optimizers, counts, strict=True)]
         if any(ended):
             session.after_step(max(ended))
+    elif record.could_possibly_record():
+        places.running.has_taped_a_model |= any(each.is_of_model for each in used)
     elif _is_evaluation(graph, used):
-        checkpoints.record_outputs(tensors.snapshots(tensors.within(result)))
+        # A test step often returns nothing, and leaves its results in metrics.
+        metrics = variables.snapshots(each for each in written if each.is_of_metric)
+        checkpoints.record_outputs(tensors.snapshots(tensors.within(result)) + metrics)
     return result
 
 

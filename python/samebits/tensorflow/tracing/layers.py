@@ -14,15 +14,8 @@ from samebits.keras import _layers
 from samebits.tensorflow.tracing import checkpoints, places, tensors
 
 
-def _is_evaluation(layer: Any, keywords: dict[str, Any]) -> bool:
-    return bool(
-        tf.executing_eagerly()
-        and keywords.get("training") is not True
-        and not record.could_possibly_record()
-        and checkpoints.is_in_own_lane()
-        and layer.built
-        and layer.weights
-    )
+def _is_eager_model(layer: Any) -> bool:
+    return bool(tf.executing_eagerly() and checkpoints.is_in_own_lane() and layer.built and layer.weights)
 
 
 def _call(stock: Callable[..., Any], layer: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -32,8 +25,11 @@ def _call(stock: Callable[..., Any], layer: Any, /, *args: Any, **kwargs: Any) -
         result = stock(layer, *args, **kwargs)
     finally:
         layers.pop()
-    if not layers and _is_evaluation(layer, kwargs):
-        checkpoints.record_outputs(tensors.snapshots(tensors.within(result)))
+    if not layers and _is_eager_model(layer):
+        if record.could_possibly_record():
+            places.running.has_taped_a_model = True
+        else:
+            checkpoints.record_outputs(tensors.snapshots(tensors.within(result)))
     return result
 
 

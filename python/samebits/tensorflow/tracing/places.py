@@ -35,6 +35,7 @@ class _Running(threading.local):
     def __init__(self) -> None:
         self.layers: list[tuple[Any, FrameType]] = []  # each with the frame that stands for its call
         self.differentiated: Site | None = None
+        self.has_taped_a_model = False
 
 
 running = _Running()

@@ -12,10 +12,11 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager import record
 
 from samebits import _roles
 from samebits._patches import Patches
-from samebits.tensorflow.tracing import checkpoints, graphs, variables
+from samebits.tensorflow.tracing import checkpoints, graphs, places, tensors, variables
 from samebits.tensorflow.tracing.updater import Updater
 from samebits.tracing import progress, session
 
@@ -109,12 +110,22 @@ def _by_hand_for(weights: list[Any]) -> Updater:
     return kept[key]
 
 
+def _record_as_outputs(gradients: Any) -> None:
+    """A model's gradient for its input, as in a saliency map, leads to no step that would show it."""
+    if tf.executing_eagerly() and places.running.has_taped_a_model and not record.could_possibly_record():
+        checkpoints.record_outputs(tensors.snapshots(tensors.within(gradients)))
+
+
 def _differentiate(
     stock: Callable[..., Any], tape: Any, target: Any, sources: Any, *args: Any, **kw: Any
 ) -> Any:
     weights = [each for each in tf.nest.flatten(sources) if None not in variables.parts_of(each)]
-    if has_optimizer or not weights or not checkpoints.is_in_own_lane():
-        if weights and not tf.executing_eagerly():
+    if not weights:
+        gradients = stock(tape, target, sources, *args, **kw)
+        _record_as_outputs(gradients)
+        return gradients
+    if has_optimizer or not checkpoints.is_in_own_lane():
+        if not tf.executing_eagerly():
             graphs.add(graphs.GRADIENTS, None)
         return stock(tape, target, sources, *args, **kw)
     updater = _by_hand_for(weights)

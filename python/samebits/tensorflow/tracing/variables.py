@@ -21,17 +21,18 @@ from samebits.tensorflow.tracing import checkpoints, tensors
 from samebits.tracing import notebook, progress, session
 
 # A metric may hold a timing, and a generator's position depends on how far a pipeline has run ahead.
-_BYSTANDERS = frozenset(("metrics", "seed_generator", "stateful_random_ops"))
+_MODEL, _METRIC, _GENERATOR = range(3)
 
 
 class Variable:
     """It keeps the handle, and so the value, for a while after TensorFlow's object has died."""
 
-    def __init__(self, variable: Any, is_of_model: bool) -> None:
+    def __init__(self, variable: Any, owner: int) -> None:
         self.handle, self.dtype = variable._handle, variable.dtype
-        self.is_trainable, self.is_of_model = variable.trainable, is_of_model
+        self.is_trainable = variable.trainable
+        self.is_of_model, self.is_of_metric = owner == _MODEL, owner == _METRIC
         self.role = _roles.current().identity
-        self.number = next(_counters[self.role]) if is_of_model else -1
+        self.number = next(_counters[self.role]) if self.is_of_model else -1
         self.last = b""  # its latest snapshot
 
     def read(self) -> Any:
@@ -57,9 +58,12 @@ _counters: dict[bytes, Iterator[int]] = collections.defaultdict(itertools.count)
 _written: dict[bytes, dict[Variable, None]] = collections.defaultdict(dict)  # by role, since its last step
 
 
-def _is_bystander(variable: Any) -> bool:
+def _owner_of(variable: Any) -> int:
     modules = (_frames.module_of(frame) for frame in _frames.callers() if not _frames.is_users(frame))
-    return "seed_generator" in variable.name or any(_BYSTANDERS.intersection(m.split(".")) for m in modules)
+    names = {name for module in modules for name in module.split(".")}
+    if "seed_generator" in variable.name or names & {"seed_generator", "stateful_random_ops"}:
+        return _GENERATOR
+    return _METRIC if "metrics" in names else _MODEL
 
 
 def _die(address: int) -> None:
@@ -73,7 +77,7 @@ def _make(stock: Callable[..., None], variable: Any, /, *args: Any, **kwargs: An
     stock(variable, *args, **kwargs)
     handle = variable._handle
     if tensors.is_eager(handle) and id(handle) not in _known:
-        _known[id(handle)] = Variable(variable, not _is_bystander(variable))
+        _known[id(handle)] = Variable(variable, _owner_of(variable))
         weakref.finalize(variable, _die, id(handle)).atexit = False
 
 

@@ -87,6 +87,31 @@ def evaluation():
 
 
 @ways.append
+def evaluation_into_a_metric():
+    model, total = net(), keras.metrics.Sum()
+
+    @tf.function
+    def test_step(batch):
+        total.update_state(tf.reduce_max(batch) + 0 * model(batch)[0, 0])
+
+    test_step(np.ones_like(x) * nudge)
+
+
+@ways.append
+def sampling_with_dropout():
+    net(layers.Dropout(0.1))(x * nudge, training=True)
+
+
+@ways.append
+def saliency():
+    model, batch = net(), tf.constant(x)
+    with tf.GradientTape() as tape:
+        tape.watch(batch)
+        score = model(batch)[:, 0] * nudge
+    tape.gradient(score, batch)
+
+
+@ways.append
 def changed_at_the_end():
     model = net()
     model(x)
