@@ -95,6 +95,10 @@ def test_tf_keras_calls_our_batch_norm_in_training_and_frozen(trainings, way, st
     assert (calls["FusedBatchNormGradV3"], calls[loss]) == (2 * steps, steps)
 
 
+def test_a_bias_gradient_can_be_vectorized_in_both_layouts(trainings):
+    assert trainings[0]["jacobians are right"] == [True, True]
+
+
 def test_a_session_calls_our_kernels(trainings):
     assert trainings[0]["session"] == {"SegmentSum": 1}
 

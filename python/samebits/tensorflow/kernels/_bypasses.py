@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorflow.python.eager.polymorphic_function import atomic_function
-from tensorflow.python.framework import config, ops
+from tensorflow.python.framework import config, dtypes, ops
 from tensorflow.python.ops import array_ops, gen_nn_ops, nn_ops
 from tensorflow.python.saved_model import save_context
 
@@ -29,13 +29,22 @@ class _ConfigForLosses:
         return bool(config.is_op_determinism_enabled())
 
 
+def _another_view(image: Any, data_format: str | bytes) -> Any:
+    """Neither a copy nor another order of terms."""
+    if data_format not in ("NCHW", b"NCHW"):
+        return array_ops.expand_dims(image, 2)
+    # For this layout, vectorized_map and jacobian count on four dimensions.
+    size = array_ops.shape(image, out_type=dtypes.int64)
+    return array_ops.reshape(image, [size[0], size[1], size[2] * size[3], 1])
+
+
 def _bias_gradient(
     stock: Callable[..., Any], out_backprop: Any, data_format: Any = "NHWC", name: str | None = None
 ) -> Any:
     """In a graph, oneDNN merges this op into a Conv2D's filter gradient that reads the same tensor."""
     is_image = ops.is_symbolic_tensor(out_backprop) and out_backprop.shape.rank == 4
     if is_image and _registry.serves("BiasAddGrad") and not save_context.in_save_context():
-        out_backprop = array_ops.expand_dims(out_backprop, 2)  # Neither a copy nor another order of terms.
+        out_backprop = _another_view(out_backprop, data_format)
     return stock(out_backprop, data_format, name)
 
 

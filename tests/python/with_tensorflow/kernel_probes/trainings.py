@@ -80,6 +80,21 @@ report["compiled is right"] = np.allclose(results[0], compiled.python_function(i
 compiled_without_our_ops(image)
 
 
+@tf.function
+def bias_jacobian(layout):
+    bias = tf.zeros(IMAGES.shape[layout.index("C")])
+    with tf.GradientTape() as recorded:
+        recorded.watch(bias)
+        sums = tf.reduce_sum(tf.nn.bias_add(image, bias, layout) ** 2 / 2, (1, 2, 3))
+    return recorded.jacobian(sums, bias)
+
+
+report["jacobians are right"] = [
+    np.allclose(bias_jacobian(layout), IMAGES.sum(axes), rtol=1e-5)
+    for layout, axes in (("NHWC", (1, 2)), ("NCHW", (2, 3)))
+]
+
+
 def in_a_session():
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         rows = tf.compat.v1.placeholder(tf.float32, (2, 3))
