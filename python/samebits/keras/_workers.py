@@ -15,7 +15,8 @@ from importlib import import_module
 from typing import Any
 
 from samebits import _frames, _notes, _roles
-from samebits.keras._shared_state import SharedState, holds_iterator
+from samebits.keras._contents import holds_iterator
+from samebits.keras._shared_state import SharedState
 from samebits.streams.keys import Keys
 from samebits.streams.samples import Streams
 

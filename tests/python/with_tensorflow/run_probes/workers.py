@@ -31,6 +31,24 @@ def count(data, index):
     return data.made
 
 
+def count_in_helper(data, index):
+    data.sampler.counts["batches"] += 1
+    return data.sampler.counts["batches"]
+
+
+def shuffle_at_the_end(data, index):
+    sample = data.order[index] * BATCHES + data.sampler.order[index]
+    if index == BATCHES - 1:
+        np.random.shuffle(data.order)
+        random.shuffle(data.sampler.order)
+    return sample
+
+
+class Sampler:
+    def __init__(self):
+        self.counts, self.order = {"batches": 0}, list(range(BATCHES))
+
+
 SOURCES = {
     "numpy": lambda data, index: np.random.random(),
     "python": lambda data, index: random.random(),
@@ -38,6 +56,8 @@ SOURCES = {
     "late draws": lambda data, index: own.random() if index > 3 else index,
     "new generator": lambda data, index: np.random.default_rng().random(),
     "counter": count,
+    "counter in a helper": count_in_helper,
+    "shuffle in place": shuffle_at_the_end,
     "meeting": meet,
     "epoch": lambda data, index: data.epoch,
     "process": lambda data, index: os.getpid(),
@@ -48,6 +68,7 @@ class Batches(keras.utils.Sequence):
     def __init__(self, source, **options):
         super().__init__(**options)
         self.source, self.made, self.epoch = source, 0, 0
+        self.order, self.sampler = np.arange(BATCHES), Sampler()
 
     def __len__(self):
         return BATCHES
@@ -96,7 +117,8 @@ results["threads, short epochs"] = fit("numpy", steps_per_epoch=5)
 for source in ("numpy", "python", "own generator", "counter", "epoch"):
     results[f"processes, {source}"] = fit(source, processes=True)
 calls.clear()
-alone = {source: fit(source, workers=1) for source in ("numpy", "late draws", "counter")}
+sharing = ("numpy", "late draws", "counter", "counter in a helper", "shuffle in place")
+alone = {source: fit(source, workers=1) for source in sharing}
 processes = [pid for _, pid in fit("process", processes=True)]
 print(
     json.dumps(
