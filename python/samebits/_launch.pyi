@@ -21,6 +21,9 @@ def only_observes() -> bool:
 def has_derived_hash_seed() -> bool:
     """Whether PYTHONHASHSEED is the run's, and not the user's."""
 
+def own_task() -> tuple[int, int]:
+    """This process's number and their count, by a launcher's or a scheduler's variables; or 0 and 1."""
+
 def keeps_worker_streams() -> bool: ...
 def seed() -> int: ...
 def numerics_version() -> int: ...

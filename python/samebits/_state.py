@@ -6,7 +6,6 @@ docs/resume.md gives the format.
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -31,8 +30,7 @@ def _process_group() -> Any:
 def _rank_and_count() -> list[int]:
     if group := _process_group():
         return [group.get_rank(), group.get_world_size()]
-    rank, count = os.environ.get("RANK", ""), os.environ.get("WORLD_SIZE", "")
-    return [int(rank), int(count)] if rank.isdecimal() and count.isdecimal() else [0, 1]
+    return list(_launch.own_task())
 
 
 def global_generators(*, starts_cuda: bool = False) -> dict[str, Any]:

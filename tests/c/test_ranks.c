@@ -149,24 +149,24 @@ static void test_tasks_that_train_alone(void) {
     }
 }
 
-static bool has_task(int number, bool has_others, int total) {
+static bool has_task(int number, int count, bool counts_commands) {
     sb_task task = sb_own_task();
-    return task.number == number && task.has_others == has_others && task.total == total;
+    return task.number == number && task.count == count && task.counts_commands == counts_commands;
 }
 
 static void test_variables(void) {
     clearenv();
     setenv("SLURM_PROCID", "0", 1); /* as in a batch script */
-    CHECK(has_task(-1, false, 0));
+    CHECK(has_task(-1, 1, false));
     setenv("SLURM_STEP_NUM_TASKS", "2", 1);
-    CHECK(has_task(0, true, 2));
+    CHECK(has_task(0, 2, true));
     setenv("OMPI_COMM_WORLD_RANK", "5", 1);
     setenv("OMPI_COMM_WORLD_SIZE", "16", 1);
     setenv("RANK", "99999999999", 1);
-    CHECK(has_task(5, true, 16));
+    CHECK(has_task(5, 16, true));
     setenv("RANK", "7", 1);
     setenv("WORLD_SIZE", "16", 1);
-    CHECK(has_task(7, true, 0));
+    CHECK(has_task(7, 16, false));
 }
 
 int main(void) {

@@ -40,7 +40,7 @@ static sb_status make_folder(const char *path, char absolute[PATH_MAX]) {
 
 /* A job's tasks are all given one folder, and each records a part of its own in there. */
 static sb_status make_folder_of_task(const char *path, sb_task task, char absolute[PATH_MAX]) {
-    if (!task.has_others)
+    if (task.count == 1)
         return make_folder(path, absolute);
     char inner[PATH_MAX + 32];
     snprintf(inner, sizeof inner, "%.*s/" SB_RUN_FILE, PATH_MAX, path);
@@ -89,7 +89,8 @@ sb_status sb_record(const sb_recording *request, sb_trace **trace) {
     SB_TRY(sb_new_trace(run.tracing.folder, trace));
 
     sb_writer manifest = {0};
-    sb_status status = sb_begin_manifest(&manifest, run.tracing.folder, command, seed, task.total);
+    sb_status status = sb_begin_manifest(&manifest, run.tracing.folder, command, seed,
+                                         task.counts_commands ? task.count : 0);
     if (status == SB_OK)
         status = run_to_end(request, &run, *trace);
     if (status == SB_OK)

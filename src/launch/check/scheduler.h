@@ -5,9 +5,9 @@
 #include <stdbool.h>
 
 typedef struct {
-    int number;      /* or -1 */
-    bool has_others; /* the same command is being started for other numbers */
-    int total;       /* of all of them, or 0 if that is not known */
+    int number;           /* or -1 */
+    int count;            /* of the numbers, or 1 */
+    bool counts_commands; /* the same command is known to be started for each */
 } sb_task;
 
 sb_task sb_own_task(void);

@@ -3,6 +3,7 @@
 
 #include <samebits/version.h>
 
+#include "launch/check/scheduler.h"
 #include "launch/environment.h"
 #include "launch/process.h"
 
@@ -135,6 +136,12 @@ static PyObject *has_derived_hash_seed(PyObject *module, PyObject *unused) {
     return PyBool_FromLong(sb_is_derived_hash_seed(&sb_current_run, getenv("PYTHONHASHSEED")));
 }
 
+static PyObject *own_task(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    sb_task task = sb_own_task();
+    return Py_BuildValue("ii", task.count > 1 ? task.number : 0, task.count);
+}
+
 static PyObject *numerics_version(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     return PyLong_FromLong(SB_NUMERICS_VERSION);
@@ -155,6 +162,7 @@ PyMethodDef sb_run_functions[] = {{"join", join, METH_VARARGS, NULL},
                                   {"keeps_worker_streams", keeps_worker_streams, METH_NOARGS, NULL},
                                   {"seed", run_seed, METH_NOARGS, NULL},
                                   {"has_derived_hash_seed", has_derived_hash_seed, METH_NOARGS, NULL},
+                                  {"own_task", own_task, METH_NOARGS, NULL},
                                   {"numerics_version", numerics_version, METH_NOARGS, NULL},
                                   {"version", version, METH_NOARGS, NULL},
                                   {0}};

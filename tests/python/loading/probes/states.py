@@ -97,7 +97,10 @@ def a_mismatch_is_refused():
     assert_refused(state, r"mixer was a random.Random")
     os.environ |= {"RANK": "1", "WORLD_SIZE": "2"}
     assert_refused(state, "saved by rank 0 of 1, and this is rank 1 of 2")
-    del os.environ["RANK"], loader, mixer
+    del os.environ["RANK"]
+    os.environ |= {"SLURM_PROCID": "2", "SLURM_STEP_NUM_TASKS": "3"}
+    assert_refused(state, "saved by rank 0 of 1, and this is rank 2 of 3")
+    del os.environ["SLURM_PROCID"], loader, mixer
     with contextlib.redirect_stderr(io.StringIO()) as said:
         samebits.load_state_dict(state)
     assert "has a generator at a_mismatch_is_refused().mixer" in said.getvalue()
