@@ -93,7 +93,8 @@ bool sb_describe_trouble(const sb_trace *run, sb_text *text) {
         return sb_describe_trouble_of_part(run, text);
     sb_append(text,
               "has no trace of rank %d, one of %d. For ranks that other commands start, run each under "
-              "samebits record, and give samebits diff the folder that holds all their traces",
+              "samebits check --meet, or under samebits record and give samebits diff the folder that holds "
+              "all their traces",
               missing, run->rank_count);
     return true;
 }

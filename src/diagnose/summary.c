@@ -1,6 +1,7 @@
 #include "diagnose/summary.h"
 
 #include "diagnose/findings.h"
+#include "diagnose/ranks.h"
 
 static void add_change(sb_report *report, const char *name, const char *first, const char *second) {
     if (strcmp(first, second) == 0 || report->change_count == SB_MAX_CHANGES)
@@ -65,6 +66,19 @@ static bool has_cause(const sb_findings *findings, sb_cause_id cause) {
     return false;
 }
 
+static void remark_on_stragglers(const sb_pair *pair, sb_report *report) {
+    sb_ranks behind = SB_NO_RANKS;
+    for (int side = 0; side < 2; side++)
+        for (size_t i = 0; i < pair->runs[side]->files.count; i++) {
+            const sb_trace_file *file = &pair->runs[side]->files.items[i];
+            if (file->must_end && !file->end.ending)
+                sb_add_ranks(&behind, sb_rank_of(file));
+        }
+    if (behind.lowest >= 0)
+        sb_add_remark(report, "Rank %d%s had not got that far, so less of the run was compared.",
+                      behind.lowest, behind.has_others ? " and others" : "");
+}
+
 void sb_conclude(const sb_pair *pair, sb_report *report) {
     sb_list_risks(pair, report);
     const sb_trace *first = pair->runs[0];
@@ -73,8 +87,10 @@ void sb_conclude(const sb_pair *pair, sb_report *report) {
         (has_cause(&report->findings, SB_CAUSE_HASH_ORDER) || has_cause(&report->risks, SB_CAUSE_HASH_ORDER)))
         sb_add_remark(report, "%s:%u sets PYTHONHASHSEED, but Python reads that only as it starts.",
                       late->place.file, late->place.line);
-    if (report->was_stopped)
+    if (report->was_stopped) {
         sb_add_remark(report, "Whatever the command does after that step was not run.");
+        remark_on_stragglers(pair, report);
+    }
     const sb_site *compiler = sb_first_site_of(first, "compiled");
     if (compiler)
         sb_add_remark(report,

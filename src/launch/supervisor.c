@@ -148,6 +148,11 @@ sb_status sb_supervise(const sb_supervision *request, sb_supervisor **supervisor
     return status;
 }
 
+sb_status sb_fail_if_interrupted(void) {
+    int number = sb_interruption();
+    return number ? sb_fail(SB_SYSTEM_ERROR, "the check was interrupted (%s)", strsignal(number)) : SB_OK;
+}
+
 static bool take_interruptions(const sb_supervisor *self) {
     bool any = false;
     for (int number; (number = sb_take_interruption()); any = true)

@@ -22,6 +22,8 @@ typedef struct {
     bool passes_streams;
     bool protects_files;
     const char *const *kept; /* absolute paths that are left as the command leaves them; ends in NULL */
+    /* A folder in which the runs of other machines, too, say which files they change; or NULL. */
+    const char *claims;
 } sb_supervision;
 
 typedef struct {
@@ -43,6 +45,7 @@ typedef struct sb_supervisor sb_supervisor;
  * sb_interruption(), so that files are always put back. */
 sb_status sb_supervise(const sb_supervision *request, sb_supervisor **supervisor);
 int sb_interruption(void);
+sb_status sb_fail_if_interrupted(void);
 
 /* Serves the command until it ends, a signal comes, or the time is up. */
 sb_status sb_wait_for_command(sb_supervisor *supervisor, int milliseconds, sb_progress *progress);

@@ -8,7 +8,7 @@
  * kept, and `damage` says what was wrong. */
 sb_status sb_follow_trace(sb_trace *trace);
 
-/* The same, once, for a kept trace. That may be a folder of parts, which several commands have recorded. */
+/* The same, for a trace that may be a folder of parts, which several commands record. */
 sb_status sb_read_parts(sb_trace *trace);
 
 /* Whether a rank's process is known to have ended. */

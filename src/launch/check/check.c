@@ -1,5 +1,7 @@
 #include "launch/check/check.h"
 
+#include <stdlib.h>
+
 #include "diagnose/diagnose.h"
 #include "diagnose/secrets.h"
 #include "diagnose/summary.h"
@@ -39,6 +41,14 @@ static void report_trouble(check *self, const sb_trace *run) {
                   self->request->timeout, run->steps);
     else
         sb_describe_trouble(run, &text);
+    const sb_job *job = self->request->job;
+    int task = self->runner.failed_task;
+    if (job && task >= 0) {
+        int status = job->peers[task].post.end.status;
+        if (status)
+            sb_append(&text, " (the command of task %d %s %d)", task,
+                      status < 0 ? "was killed by signal" : "failed, with exit status", abs(status));
+    }
     snprintf(self->report->last_lines, sizeof self->report->last_lines, "%s", self->runner.last_lines);
 }
 
@@ -265,6 +275,20 @@ void sb_check(const sb_check_request *request, sb_report *report) {
     sb_free_pair(&self.judged);
     sb_free_pair(&self.located);
     sb_free_table(&self.varied_sites);
+    if (*self.runner.folder)
+        sb_end_runs(&self.runner, report->verdict == SB_TROUBLE);
+}
+
+void sb_follow_check(const sb_check_request *request, sb_report *report) {
+    check self = {.request = request, .report = report};
+    sb_status status = sb_begin_runs(&self.runner, request);
+    while (status == SB_OK)
+        status = sb_make_part_of_run(&self.runner);
+    const sb_post *lead = &request->job->peers[0].post;
+    report->verdict = lead->has_left ? (sb_verdict)lead->exit_status : SB_TROUBLE;
+    if (report->verdict == SB_TROUBLE)
+        snprintf(report->trouble, sizeof report->trouble, "%s", sb_last_error());
+    remark_on_files(&self);
     if (*self.runner.folder)
         sb_end_runs(&self.runner, report->verdict == SB_TROUBLE);
 }

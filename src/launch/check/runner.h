@@ -14,6 +14,7 @@ typedef struct {
     char last_lines[4096];
     double seconds;
     bool has_timed_out;
+    int failed_task; /* of a job: the first that was seen to, or -1 */
     /* Of the first run that touched a file. */
     sb_file_changes changes;
     size_t files_left;
@@ -35,6 +36,9 @@ sb_status sb_begin_runs(sb_runner *runner, const sb_check_request *request);
 
 /* How the run went is in its trace. An error, such as an interruption, ends the check. */
 sb_status sb_make_run(sb_runner *runner, sb_run_plan plan, sb_trace **trace);
+
+/* Waits for the job's lead to begin its next run, and takes part. It fails once the lead has left. */
+sb_status sb_make_part_of_run(sb_runner *runner);
 
 /* Removes the traces, the logs unless they are wanted, and the folders that this leaves empty. */
 void sb_end_runs(const sb_runner *runner, bool keeps_logs);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,8 +14,10 @@
 /* The kernel searches a file's locks one by one. */
 enum { MOST_CLAIMS = 2048 };
 
-sb_status sb_start_saving(const char *run_folder, const char *const *kept, int lifeline, sb_saver *saver) {
+sb_status sb_start_saving(const char *run_folder, const char *const *kept, const char *job_claims,
+                          int lifeline, sb_saver *saver) {
     *saver = (sb_saver){.lifeline = lifeline, .claims = open("/", O_RDONLY | O_CLOEXEC)};
+    snprintf(saver->job_claims, sizeof saver->job_claims, "%s", job_claims ? job_claims : "");
     if (!sb_open_journal(run_folder, &saver->journal))
         return sb_fail(SB_SYSTEM_ERROR, "cannot open the journal in %s: %s", run_folder, strerror(errno));
     return sb_make_scope(saver->journal.working, run_folder, kept, &saver->scope);
@@ -76,16 +79,49 @@ static sb_region region_of(const sb_saver *saver, const char *path, const struct
     return region;
 }
 
-/* Of two checks that changed one file at once, the second would put back the first one's version. A claim is
- * a lock on one byte of the root folder, which all checks share and which needs no cleaning up. */
-static sb_status claim(sb_saver *saver, const char *path) {
-    if (saver->claim_count == MOST_CLAIMS || sb_region_of(&saver->scope, path) == SB_IN_SHARED_CACHE)
-        return SB_OK;
-    saver->claim_count++;
+static uint64_t hash_of(const char *path) {
     uint64_t hash = 0xcbf29ce484222325;
     for (const char *next = path; *next; next++)
         hash = (hash ^ (unsigned char)*next) * 0x100000001b3;
-    struct flock ours = {.l_type = F_RDLCK, .l_start = (off_t)(hash >> 2), .l_len = 1}, theirs = ours;
+    return hash;
+}
+
+/* Between a job's machines, a claim is a link to its run's folder, as only one of them can make that. */
+typedef enum { CHANGED = 'c', CREATED = 'n' } job_claim;
+
+static bool name_job_claim(const sb_saver *saver, const char *path, job_claim kind, char link[PATH_MAX]) {
+    snprintf(link, PATH_MAX, "%.*s/%c%016" PRIx64, PATH_MAX - 32, saver->job_claims, kind, hash_of(path));
+    return *saver->job_claims && sb_region_of(&saver->scope, path) != SB_IN_SHARED_CACHE;
+}
+
+static sb_status claim_in_job(const sb_saver *saver, const char *path, job_claim kind) {
+    char link[PATH_MAX];
+    if (!name_job_claim(saver, path, kind, link) || symlink(saver->journal.run_folder, link) == 0 ||
+        errno == EEXIST)
+        return SB_OK;
+    return sb_fail(SB_SYSTEM_ERROR, "cannot write in %s: %s", saver->job_claims, strerror(errno));
+}
+
+static sb_status yield_to_other_task(const sb_saver *saver, const char *path, job_claim kind) {
+    char link[PATH_MAX], owner[PATH_MAX];
+    if (!name_job_claim(saver, path, kind, link) || !sb_read_link(link, owner) ||
+        strcmp(owner, saver->journal.run_folder) == 0)
+        return SB_OK;
+    return sb_fail(SB_SYSTEM_ERROR,
+                   "two tasks change %s, and could not both put it back. Let them with --keep or --in-place",
+                   path);
+}
+
+/* Of two checks that changed one file at once, the second would put back the first one's version. A claim is
+ * a lock on one byte of the root folder, which all checks share and which needs no cleaning up. */
+static sb_status claim(sb_saver *saver, const char *path) {
+    SB_TRY(claim_in_job(saver, path, CHANGED));
+    SB_TRY(yield_to_other_task(saver, path, CHANGED));
+    if (saver->claim_count == MOST_CLAIMS || sb_region_of(&saver->scope, path) == SB_IN_SHARED_CACHE)
+        return SB_OK;
+    saver->claim_count++;
+    struct flock ours = {.l_type = F_RDLCK, .l_start = (off_t)(hash_of(path) >> 2), .l_len = 1},
+                 theirs = ours;
     theirs.l_type = F_WRLCK;
     if (fcntl(saver->claims, F_SETLK, &ours) != 0 || fcntl(saver->claims, F_GETLK, &theirs) != 0 ||
         theirs.l_type == F_UNLCK)
@@ -165,6 +201,11 @@ static sb_status note(sb_saver *saver, const char *path, const struct stat *now,
     sb_original was = twin ? twin->was : describe(now);
     was.store = needs_store ? saver->journal.stores + 1 : was.store;
     was.marks = region == SB_INSIDE ? SB_IS_INSIDE : 0;
+    /* It may be missing only because another task has removed it, and is going to put it back. */
+    if (!now->st_mode) {
+        SB_TRY(yield_to_other_task(saver, path, CHANGED));
+        SB_TRY(claim_in_job(saver, path, CREATED));
+    }
     *entry = sb_write_entry(&saver->journal, path, target, was);
     return *entry && (!needs_store || index_inode(saver, *entry)) ? SB_OK : cannot_save(saver, path);
 }
@@ -234,6 +275,7 @@ static sb_status before_displacing(sb_saver *saver, const char *path, const stru
         return SB_OK;
     if (holds_original(entry) && S_ISREG(now->st_mode)) {
         char saved[PATH_MAX];
+        SB_TRY(yield_to_other_task(saver, path, CREATED)); /* or it would be put back as the user's */
         SB_TRY(claim(saver, path));
         if (!sb_find_saved(&saver->journal, entry, SB_SAVED_LINK, saved) && link(path, saved) != 0)
             SB_TRY(save_copy(saver, entry, path));

@@ -94,7 +94,8 @@ static sb_status start_command(keeper *self) {
     bool adopts_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0; /* older gVisors refuse */
     if (self->protects_files) {
         const sb_supervision *request = self->orders.request;
-        SB_TRY(sb_start_saving(request->folder, request->kept, self->orders.channel, &self->saver));
+        SB_TRY(sb_start_saving(request->folder, request->kept, request->claims, self->orders.channel,
+                               &self->saver));
         SB_TRY(sb_choose_mechanism(&self->interceptor.mechanism));
     }
     int output[2] = {-1, -1}, starting[2];

@@ -58,6 +58,11 @@ def test_a_schedulers_tasks_make_one_trace_which_matches_torchruns(launch):
         assert refusal in record(launch, folder, TRAINING, env={"RANK": 1, "WORLD_SIZE": 2}, status=2).stderr
 
 
+def test_a_rank_that_is_slow_to_begin_is_waited_for(launch):
+    report = check(launch, TRAINING, "--steps", 1, arguments=("late", 25, 2))
+    assert report["verdict"] == "trouble" and "rank 1 was the first to fail" in report["trouble"], report.text
+
+
 def test_a_rank_that_is_killed_is_trouble_while_the_others_wait(launch):
     report = check(launch, TRAINING, arguments=("killed", 25, 3))
     assert report["trouble"] == "run 1 could not go on: rank 1 was killed"

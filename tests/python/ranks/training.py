@@ -35,7 +35,11 @@ def train(rank, /, **group):
     dist.init_process_group("gloo", **group)
     torch.manual_seed(rank)
     model = nn.Sequential(nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 1))
-    model = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=float(MEGABYTES))
+    if FAULT != "late":
+        model = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=float(MEGABYTES))
+    elif rank == 1:
+        time.sleep(4)
+        os._exit(3)
     for step in range(1, 4):
         if FAULT == "killed" and step == 2:
             # The others wait as they would under NCCL, which does not notice a death.
