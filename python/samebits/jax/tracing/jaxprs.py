@@ -37,7 +37,9 @@ def is_literal(atom: object) -> bool:
 
 
 def bodies(equation: Any) -> Iterator[Any]:
-    for value in equation.params.values():
+    """Those that it runs. A linear solve also holds transposes, which would pass for a backward pass."""
+    is_solve = equation.primitive.name == "custom_linear_solve"
+    for value in [equation.params["jaxprs"].solve] if is_solve else equation.params.values():
         yield from filter(is_jaxpr, value if isinstance(value, tuple) else (value,))
 
 

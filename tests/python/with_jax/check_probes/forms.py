@@ -152,6 +152,12 @@ loaded = serialize_executable.deserialize_and_load(
 )
 FORMS["loaded"] = functools.partial(repeat, loaded)
 
+
+@form
+def linear_solves(rates):
+    jax.scipy.sparse.linalg.cg(lambda w: 2 * w, jnp.linalg.inv(np.eye(3)) @ repeat(jitted, rates))
+
+
 dense, adam = nn.Dense(2), optax.adam(0.1)
 
 
