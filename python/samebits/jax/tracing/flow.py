@@ -7,13 +7,13 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from samebits.jax.tracing import arrays, jaxprs
+from samebits.jax.tracing import arrays, jaxprs, marks
 from samebits.tracing import progress
 
 # A value's sources are a set of bits: these two, and then two for each of the program's operands. The second
 # of a pair is cleared by a backward pass, so an updated weight has its old self's, and a gradient has none.
 GRADIENT = 1
-MODEL = 2  # a matrix or a loop, in a function that is not JAX's own
+MODEL = 2  # a matrix or a loop, in a function that is not JAX's own; or weights that it closed over
 
 
 def operand_bit(position: int) -> int:
@@ -28,6 +28,10 @@ def _form(atom: Any) -> tuple[object, object]:
     return getattr(atom.aval, "shape", None), getattr(atom.aval, "dtype", None)
 
 
+def _sources_of_constant(value: Any) -> int:
+    return MODEL if marks.is_marked(value) else 0
+
+
 class Flow:
     def __init__(self, program: Any) -> None:
         jaxpr, _ = jaxprs.opened(program)
@@ -36,7 +40,7 @@ class Flow:
         self._direct = _union(bits) << 1
         self.takes_gradient = False
         self.differentiated = 0  # the bits of the operands that a backward pass depends on
-        self.sources = self._follow(jaxpr, [bit | bit << 1 for bit in bits], False)
+        self.sources = self._follow(program, [bit | bit << 1 for bit in bits], False)
         self.is_of_model = bool(_union(self.sources) & (GRADIENT | MODEL))
 
         self.weight_operands: set[int] = set()
@@ -59,12 +63,13 @@ class Flow:
         return kind
 
     def _follow(self, body: Any, operands: list[int], is_users: bool) -> list[int]:
-        jaxpr, _ = jaxprs.opened(body)
+        jaxpr, constants = jaxprs.opened(body)
         is_users = is_users or not jaxprs.is_part_of_jax(jaxpr)
         known = dict(zip(jaxpr.invars, operands, strict=True))
+        known.update(zip(jaxpr.constvars, map(_sources_of_constant, constants), strict=False))
 
         def read(atoms: Iterable[Any]) -> list[int]:
-            return [0 if jaxprs.is_literal(atom) else known.get(atom, 0) for atom in atoms]
+            return [_sources_of_constant(a.val) if jaxprs.is_literal(a) else known.get(a, 0) for a in atoms]
 
         for equation in jaxpr.eqns:
             results = self._follow_equation(equation, read(equation.invars), is_users)

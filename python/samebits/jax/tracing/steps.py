@@ -114,7 +114,8 @@ class Call:
                 groups.setdefault(kind, []).append(result)
                 # A loss is compared, but is then logged beside timings.
                 passes_on = source & (self._marking_scalars if _is_scalar(result) else self._compared)
-                if passes_on and arrays.is_float(getattr(arrays.plain(result), "dtype", None)):
+                is_float = arrays.is_float(getattr(arrays.plain(result), "dtype", None))
+                if passes_on and (is_float or not _is_scalar(result)):
                     marks.mark(result)
         if self._is_step:
             self._end_step(groups)

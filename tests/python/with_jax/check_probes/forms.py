@@ -84,6 +84,17 @@ def through_the_host(rates):
 
 
 @form
+def closed_over(rates):
+    w = repeat(jitted, [1.0] * STEPS)
+    jax.jit(lambda rate: w * rate)(rates[-1])
+
+
+@form
+def quantised(rates):
+    return (10 * repeat(jitted, [1.0] * STEPS)).astype(jnp.int8) * rates[-1]
+
+
+@form
 def pmap(rates, step=jax.pmap(lambda *given: lax.pmean(update(*given), "i"), "i", in_axes=(0, 0, None))):  # noqa: B008
     repeat(step, rates, np.stack([W, W]), X.reshape(2, 2, 3))
 
