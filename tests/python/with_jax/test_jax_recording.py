@@ -3,7 +3,17 @@
 import json
 
 import pytest
-from jax_checking import CASES, ON_CPU, PROBES, assert_same, check, marked_lines, needs, record
+from jax_checking import (
+    CASES,
+    ON_CPU,
+    PROBES,
+    assert_same,
+    check,
+    marked_lines,
+    needs,
+    record,
+    record_and_diff,
+)
 
 pytestmark = needs("jax")
 
@@ -32,6 +42,18 @@ def test_a_clean_training_is_the_same(launch):
     report = check(launch, CASES / "jax" / "clean_flax_optax.py", env=ON_CPU)
     assert_same(report, 5)
     assert not report["risks"]
+
+
+def test_eager_layers_count_in_a_process_that_takes_no_step(launch):
+    start = "import jax, numpy as np\njax.numpy.ones((2, 2)) @ np.random.rand(2)\n"
+    training = launch.write(start + "jax.grad(lambda w: w * w)(1.0)", "train.py")
+    evaluation = launch.write(start, "evaluate.py")
+    both = launch.write(
+        "import subprocess, sys\n"
+        f"for script in {[str(training), str(evaluation)]}: subprocess.run([sys.executable, script])"
+    )
+    report, _ = record_and_diff(launch, both)
+    assert [(each["file"], each["line"]) for each in report["findings"]] == [(str(evaluation), 2)]
 
 
 def test_steps_stops_an_endless_training(launch):

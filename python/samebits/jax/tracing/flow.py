@@ -32,13 +32,20 @@ def _sources_of_constant(value: Any) -> int:
     return MODEL if marks.is_marked(value) else 0
 
 
+def _is_layer(equation: Any) -> bool:
+    """A product with a matrix, or a convolution with one. Timings may be smoothed, but with a vector."""
+    return equation.primitive.name in jaxprs.PRODUCTS and any(
+        sum(size != 1 for size in atom.aval.shape) > 1 for atom in equation.invars
+    )
+
+
 class Flow:
     def __init__(self, program: Any) -> None:
         jaxpr, _ = jaxprs.opened(program)
         bits = [operand_bit(position) for position in range(len(jaxpr.invars))]
-        self.operand_count = len(bits)
+        self.operand_count, self.is_part_of_jax = len(bits), jaxprs.is_part_of_jax(jaxpr)
         self._direct = _union(bits) << 1
-        self.takes_gradient = False
+        self.takes_gradient = self.has_layer = False
         self.differentiated = 0  # the bits of the operands that a backward pass depends on
         self.sources = self._follow(program, [bit | bit << 1 for bit in bits], False)
         self.is_of_model = bool(_union(self.sources) & (GRADIENT | MODEL))
@@ -91,6 +98,7 @@ class Flow:
             return self._follow(next(jaxprs.bodies(equation)), operands, is_users)
         for body in jaxprs.bodies(equation):  # in whatever way it uses them
             sources |= _union(self._follow(body, [sources] * len(jaxprs.opened(body)[0].invars), is_users))
+        self.has_layer = self.has_layer or _is_layer(equation)
         atoms = (*equation.invars, *equation.outvars)
         if name == "call_exported" or (is_users and any(getattr(a.aval, "ndim", 0) > 1 for a in atoms)):
             sources |= MODEL

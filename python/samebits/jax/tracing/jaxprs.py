@@ -21,6 +21,7 @@ CALLS = frozenset(
 )
 LOOPS = frozenset(("scan", "while"))
 CONTROL = CALLS | LOOPS | {"cond", "shard_map"}
+PRODUCTS = frozenset(("dot_general", "conv_general_dilated"))
 
 
 def opened(body: Any) -> tuple[Any, Sequence[Any]]:

@@ -10,7 +10,6 @@ from samebits import _run, _trace
 from samebits.jax.tracing import arrays, jaxprs, places
 from samebits.tracing import notebook
 
-_TUNED = ("dot_general", "conv_general_dilated")
 _DETERMINISTIC = re.compile(r"--xla_gpu_(deterministic|exclude_nondeterministic)_ops(=(true|1))?(\s|$)", re.I)
 
 _noted: set[object] = set()
@@ -30,7 +29,7 @@ def _look_at(body: Any, outer: places.Site, is_tuning: bool) -> None:
                 _look_at(inner, places.of_equation(equation, body, outer), is_tuning)
         elif (racy := _trace.racy_op(name)) and arrays.is_float(equation.outvars[0].aval.dtype):
             at = places.of_equation(equation, body, outer)[:2]
-            if name in _TUNED:
+            if name in jaxprs.PRODUCTS:
                 if is_tuning and _is_new("autotuning"):
                     notebook.note("autotuning", "XLA's autotuner", at, b"", run_cures=True, is_risk=True)
             elif "scatter" in name and not equation.params.get("unique_indices") and _is_new((name, at)):

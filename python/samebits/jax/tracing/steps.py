@@ -25,7 +25,9 @@ class _Lane:
     def __init__(self) -> None:
         self.updaters: set[str] = set()
         self.open_step = 0  # its update is made by later programs, so the run may not stop before the next
-        self.has_nan = self.had_nan = False
+        self.has_nan = self.had_nan = self.has_outputs = False
+        # Before a first step, eager layers may only be run on dummy data, to make the weights.
+        self.early_outputs = bytearray()
 
 
 class _Thread(threading.local):
@@ -106,6 +108,11 @@ class Call:
             sources = [flow.GRADIENT] * len(results)
         else:
             sources = self._flow.sources if self._flow else [flow.MODEL] * len(results)
+        if self._flow and self._flow.has_layer and self._flow.is_part_of_jax and not self._is_backward:
+            if progress.steps_done():
+                sources = [source | flow.MODEL for source in sources]
+            elif _roles.current() is _roles.process and not progress.steps_in_process:
+                _lane().early_outputs += marks.snapshots(results)
         kinds = self._flow.kinds if self._flow and self._is_step else [None] * len(results)
         differentiated = self._flow.differentiated if self._flow else 0
         groups: dict[int | None, list[Any]] = {}
@@ -127,6 +134,7 @@ class Call:
             self._record_outputs(progress.steps_done() + is_forward, groups[None])
 
     def _record_outputs(self, step: int, outputs: list[Any]) -> None:
+        _lane().has_outputs = True
         # By its callers, so that an evaluation that is due by the clock is not paired with another call.
         _record(OUTPUTS, step, f"{self._name} {places.calling_functions()}", marks.snapshots(outputs))
 
@@ -166,8 +174,17 @@ def _finish() -> None:
         notebook.note("nan-weights", "", ("", 0))
 
 
+def _record_early_outputs() -> None:
+    """A process that took no step may have evaluated what another one has trained."""
+    lane = _lanes.get(_roles.process.identity)
+    if lane and lane.early_outputs and not progress.steps_in_process:
+        if not lane.has_outputs:  # these alone are too little to judge a whole command by
+            notebook.note("unseen-updates", "JAX", ("", 0), b"")
+        _record(OUTPUTS, 0, "JAX eager layers", bytes(lane.early_outputs))
+
+
 def install(patches: Patches) -> None:
     patches.wrap(ad, "backward_pass3", _run_backward)
     os.register_at_fork(after_in_child=_lanes.clear)
     session.task_finishers.append(_finish)
-    session.finishers.append(_finish)
+    session.finishers.extend((_finish, _record_early_outputs))

@@ -84,6 +84,11 @@ def through_the_host(rates):
 
 
 @form
+def evaluated_after_numpy(rates):
+    return jnp.dot(X * rates[-1], 2 * np.asarray(repeat(jitted, [1.0] * STEPS)))
+
+
+@form
 def closed_over(rates):
     w = repeat(jitted, [1.0] * STEPS)
     jax.jit(lambda rate: w * rate)(rates[-1])
@@ -210,6 +215,7 @@ def timings(rates):
         w, logs = timed_step(w, X, seconds)
         jnp.stack([logs["loss"] / seconds, logs["rate"]])
     jax.jit(jnp.mean)(jnp.array(rates))
+    jnp.convolve(jnp.array(rates), jnp.ones(2))
 
 
 def observe(train, rates):
