@@ -53,6 +53,12 @@ def _record(kind: int, step: int, which: str, values: bytes) -> None:
     _trace.snapshot_checkpoint(None, kind, step, which, place, values)
 
 
+def record_outputs(name: str, step: int, outputs: list[Any]) -> None:
+    _lane().has_outputs = True
+    # By its callers, so that an evaluation that is due by the clock is not paired with another call.
+    _record(OUTPUTS, step, f"{name} {places.calling_functions()}", marks.snapshots(outputs))
+
+
 def _close_step() -> None:
     lane = _lane()
     step, lane.open_step = lane.open_step, 0
@@ -131,12 +137,7 @@ class Call:
             _record(GRADIENTS, progress.steps_done() + 1, _BY_HAND, marks.snapshots(results))
         elif groups:
             is_forward = jaxprs.is_transformed(source_info_util.current_name_stack(), "jvp")
-            self._record_outputs(progress.steps_done() + is_forward, groups[None])
-
-    def _record_outputs(self, step: int, outputs: list[Any]) -> None:
-        _lane().has_outputs = True
-        # By its callers, so that an evaluation that is due by the clock is not paired with another call.
-        _record(OUTPUTS, step, f"{self._name} {places.calling_functions()}", marks.snapshots(outputs))
+            record_outputs(self._name, progress.steps_done() + is_forward, groups[None])
 
     def _end_step(self, groups: dict[int | None, list[Any]]) -> None:
         step = progress.steps_done() + 1
@@ -151,7 +152,7 @@ class Call:
         else:
             _leave_step_open(groups.get(GRADIENTS) or groups.get(OPTIMIZER_STATE, []))
         if None in groups:
-            self._record_outputs(step, groups[None])
+            record_outputs(self._name, step, groups[None])
         if WEIGHTS in groups:
             session.after_step(step)
 

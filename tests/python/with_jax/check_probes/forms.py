@@ -1,6 +1,7 @@
 """Each way of training, with a small change to what it learns and then to a timing. Prints what was seen."""
 
 import functools
+import importlib.util
 import json
 import sys
 
@@ -201,6 +202,20 @@ def flax_nnx(rates):
     optimizer = nnx.Optimizer(model, adam, wrt=nnx.Param)
     for rate in rates:
         nnx_step(model, optimizer, rate)
+
+
+def keras_set_weights(rates):
+    sys.modules["tensorflow"] = None  # Keras would import it, which takes longer than all the rest
+    import keras
+
+    model = keras.Sequential([keras.Input([3]), keras.layers.Dense(1, kernel_initializer="ones")])
+    model.compile("sgd", "mse")
+    model.fit(X, X[:, 0], epochs=STEPS, shuffle=False, verbose=0)
+    model.set_weights([each * rates[-1] for each in model.get_weights()])
+
+
+if importlib.util.find_spec("keras"):
+    form(keras_set_weights)
 
 
 @jax.jit
