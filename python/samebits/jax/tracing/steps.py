@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import multiprocessing
 import os
 import threading
 from collections.abc import Callable
@@ -81,6 +82,11 @@ def _note_unseen_updates(process: int) -> None:
         notebook.note("unseen-updates", "JAX", ("", 0), b"")
 
 
+def _may_be_loading() -> bool:
+    """How far a loader's thread or worker has run ahead is chance."""
+    return _roles.current() is not _roles.process or multiprocessing.parent_process() is not None
+
+
 def _is_scalar(value: Any) -> bool:
     return getattr(arrays.plain(value), "size", 1) == 1
 
@@ -117,7 +123,7 @@ class Call:
         if self._flow and self._flow.has_layer and self._flow.is_part_of_jax and not self._is_backward:
             if progress.steps_done():
                 sources = [source | flow.MODEL for source in sources]
-            elif _roles.current() is _roles.process and not progress.steps_in_process:
+            elif not progress.steps_in_process and not _may_be_loading():
                 _lane().early_outputs += marks.snapshots(results)
         kinds = self._flow.kinds if self._flow and self._is_step else [None] * len(results)
         differentiated = self._flow.differentiated if self._flow else 0
