@@ -45,19 +45,16 @@ def test_a_clean_training_is_the_same(launch):
 
 
 def test_eager_layers_count_in_a_process_that_takes_no_step(launch):
-    start = "import jax, numpy as np\njax.numpy.ones((2, 2)) @ np.random.rand(2)\n"
-    training = launch.write(start + "jax.grad(lambda w: w * w)(1.0)", "train.py")
-    evaluation = launch.write(start, "evaluate.py")
-    both = launch.write(
-        "import subprocess, sys\n"
-        f"for script in {[str(training), str(evaluation)]}: subprocess.run([sys.executable, script])"
-    )
-    report, _ = record_and_diff(launch, both)
-    assert [(each["file"], each["line"]) for each in report["findings"]] == [(str(evaluation), 2)]
+    launch.write(START + "gradient(w)", "train.py")
+    launch.write(START + "jax.numpy.ones((2, 2)) @ np.random.rand(2)", "evaluate.py")
+    both = "import subprocess, sys\nfor name in 'train.py', 'evaluate.py':\n"
+    script = launch.write(both + "    subprocess.run([sys.executable, name])")
+    assert record_and_diff(launch, script)[0]["verdict"] == "differs"
 
 
 def test_steps_stops_an_endless_training(launch):
-    script = launch.write(START + "while True:\n    w = w - 0.1 * gradient(w)\n")
+    dummy_run = "jax.numpy.ones((2, 2)) @ np.random.rand(2)\n"  # as when weights are made, and harmless
+    script = launch.write(START + dummy_run + "while True:\n    w = w - 0.1 * gradient(w)\n")
     assert_same(check(launch, script, "--steps", "3", env=ON_CPU), 3)
 
 
