@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import multiprocessing
 import os
 import threading
 from collections.abc import Callable
@@ -25,7 +26,9 @@ class _Lane:
     def __init__(self) -> None:
         self.updaters: set[str] = set()
         self.open_step = 0  # its update is made by later programs, so the run may not stop before the next
-        self.has_nan = self.had_nan = False
+        self.has_nan = self.had_nan = self.has_outputs = False
+        # Before a first step, eager layers may only be run on dummy data, to make the weights.
+        self.early_outputs = bytearray()
 
 
 class _Thread(threading.local):
@@ -51,6 +54,12 @@ def _record(kind: int, step: int, which: str, values: bytes) -> None:
     _trace.snapshot_checkpoint(None, kind, step, which, place, values)
 
 
+def record_outputs(name: str, step: int, outputs: list[Any]) -> None:
+    _lane().has_outputs = True
+    # By its callers, so that an evaluation that is due by the clock is not paired with another call.
+    _record(OUTPUTS, step, f"{name} {places.calling_functions()}", marks.snapshots(outputs))
+
+
 def _close_step() -> None:
     lane = _lane()
     step, lane.open_step = lane.open_step, 0
@@ -71,6 +80,11 @@ def _note_unseen_updates(process: int) -> None:
     """If no gradient is ever taken, this may be a training all the same, and is then judged by every op."""
     if not keras_layers.are_in_use:  # whose models draw first weights even if they then load others
         notebook.note("unseen-updates", "JAX", ("", 0), b"")
+
+
+def _may_be_loading() -> bool:
+    """How far a loader's thread or worker has run ahead is chance."""
+    return _roles.current() is not _roles.process or multiprocessing.parent_process() is not None
 
 
 def _is_scalar(value: Any) -> bool:
@@ -106,6 +120,11 @@ class Call:
             sources = [flow.GRADIENT] * len(results)
         else:
             sources = self._flow.sources if self._flow else [flow.MODEL] * len(results)
+        if self._flow and self._flow.has_layer and self._flow.is_part_of_jax and not self._is_backward:
+            if progress.steps_done():
+                sources = [source | flow.MODEL for source in sources]
+            elif not progress.steps_in_process and not _may_be_loading():
+                _lane().early_outputs += marks.snapshots(results)
         kinds = self._flow.kinds if self._flow and self._is_step else [None] * len(results)
         differentiated = self._flow.differentiated if self._flow else 0
         groups: dict[int | None, list[Any]] = {}
@@ -114,7 +133,8 @@ class Call:
                 groups.setdefault(kind, []).append(result)
                 # A loss is compared, but is then logged beside timings.
                 passes_on = source & (self._marking_scalars if _is_scalar(result) else self._compared)
-                if passes_on and arrays.is_float(getattr(arrays.plain(result), "dtype", None)):
+                is_float = arrays.is_float(getattr(arrays.plain(result), "dtype", None))
+                if passes_on and (is_float or not _is_scalar(result)):
                     marks.mark(result)
         if self._is_step:
             self._end_step(groups)
@@ -123,11 +143,7 @@ class Call:
             _record(GRADIENTS, progress.steps_done() + 1, _BY_HAND, marks.snapshots(results))
         elif groups:
             is_forward = jaxprs.is_transformed(source_info_util.current_name_stack(), "jvp")
-            self._record_outputs(progress.steps_done() + is_forward, groups[None])
-
-    def _record_outputs(self, step: int, outputs: list[Any]) -> None:
-        # By its callers, so that an evaluation that is due by the clock is not paired with another call.
-        _record(OUTPUTS, step, f"{self._name} {places.calling_functions()}", marks.snapshots(outputs))
+            record_outputs(self._name, progress.steps_done() + is_forward, groups[None])
 
     def _end_step(self, groups: dict[int | None, list[Any]]) -> None:
         step = progress.steps_done() + 1
@@ -142,7 +158,7 @@ class Call:
         else:
             _leave_step_open(groups.get(GRADIENTS) or groups.get(OPTIMIZER_STATE, []))
         if None in groups:
-            self._record_outputs(step, groups[None])
+            record_outputs(self._name, step, groups[None])
         if WEIGHTS in groups:
             session.after_step(step)
 
@@ -165,8 +181,17 @@ def _finish() -> None:
         notebook.note("nan-weights", "", ("", 0))
 
 
+def _record_early_outputs() -> None:
+    """A process that took no step may have evaluated what another one has trained."""
+    lane = _lanes.get(_roles.process.identity)
+    if lane and lane.early_outputs and not progress.steps_in_process:
+        if not lane.has_outputs:  # these alone are too little to judge a whole command by
+            notebook.note("unseen-updates", "JAX", ("", 0), b"")
+        _record(OUTPUTS, 0, "JAX eager layers", bytes(lane.early_outputs))
+
+
 def install(patches: Patches) -> None:
     patches.wrap(ad, "backward_pass3", _run_backward)
     os.register_at_fork(after_in_child=_lanes.clear)
     session.task_finishers.append(_finish)
-    session.finishers.append(_finish)
+    session.finishers.extend((_finish, _record_early_outputs))

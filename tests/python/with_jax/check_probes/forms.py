@@ -1,6 +1,7 @@
 """Each way of training, with a small change to what it learns and then to a timing. Prints what was seen."""
 
 import functools
+import importlib.util
 import json
 import sys
 
@@ -84,6 +85,22 @@ def through_the_host(rates):
 
 
 @form
+def evaluated_after_numpy(rates):
+    return jnp.dot(X * rates[-1], 2 * np.asarray(repeat(jitted, [1.0] * STEPS)))
+
+
+@form
+def closed_over(rates):
+    w = repeat(jitted, [1.0] * STEPS)
+    jax.jit(lambda rate: w * rate)(rates[-1])
+
+
+@form
+def quantised(rates):
+    return (10 * repeat(jitted, [1.0] * STEPS)).astype(jnp.int8) * rates[-1]
+
+
+@form
 def pmap(rates, step=jax.pmap(lambda *given: lax.pmean(update(*given), "i"), "i", in_axes=(0, 0, None))):  # noqa: B008
     repeat(step, rates, np.stack([W, W]), X.reshape(2, 2, 3))
 
@@ -152,6 +169,12 @@ loaded = serialize_executable.deserialize_and_load(
 )
 FORMS["loaded"] = functools.partial(repeat, loaded)
 
+
+@form
+def linear_solves(rates):
+    jax.scipy.sparse.linalg.cg(lambda w: 2 * w, jnp.linalg.inv(np.eye(3)) @ repeat(jitted, rates))
+
+
 dense, adam = nn.Dense(2), optax.adam(0.1)
 
 
@@ -181,6 +204,20 @@ def flax_nnx(rates):
         nnx_step(model, optimizer, rate)
 
 
+def keras_set_weights(rates):
+    sys.modules["tensorflow"] = None  # Keras would import it, which takes longer than all the rest
+    import keras
+
+    model = keras.Sequential([keras.Input([3]), keras.layers.Dense(1, kernel_initializer="ones")])
+    model.compile("sgd", "mse")
+    model.fit(X, X[:, 0], epochs=STEPS, shuffle=False, verbose=0)
+    model.set_weights([each * rates[-1] for each in model.get_weights()])
+
+
+if importlib.util.find_spec("keras"):
+    form(keras_set_weights)
+
+
 @jax.jit
 def timed_step(w, x, seconds):
     return update(w, x, 1.0), {"loss": loss(w, x), "rate": len(x) / seconds}
@@ -193,6 +230,7 @@ def timings(rates):
         w, logs = timed_step(w, X, seconds)
         jnp.stack([logs["loss"] / seconds, logs["rate"]])
     jax.jit(jnp.mean)(jnp.array(rates))
+    jnp.convolve(jnp.array(rates), jnp.ones(2))
 
 
 def observe(train, rates):
