@@ -21,6 +21,9 @@ def call(
     """
 
 def call_counts() -> dict[str, dict[str, int]]: ...
+def take_largest_workspace() -> int:
+    """The most bytes that any op has asked for since the last call of this."""
+
 def digest_text(digest: bytes, /) -> str: ...
 def chain_digests(*digests: bytes) -> bytes: ...
 def torch_op_names() -> list[str]:

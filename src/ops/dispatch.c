@@ -76,6 +76,18 @@ static sb_status run_on_gpu(sb_op *op, const sb_context *context, int device, sb
     return status;
 }
 
+static _Atomic size_t largest_workspace;
+
+static void note_workspace(size_t size) {
+    size_t largest = atomic_load_explicit(&largest_workspace, memory_order_relaxed);
+    while (size > largest && !atomic_compare_exchange_weak(&largest_workspace, &largest, size)) {
+    }
+}
+
+size_t sb_take_largest_workspace(void) {
+    return atomic_exchange(&largest_workspace, 0);
+}
+
 sb_status sb_dispatch(sb_op *op, sb_context *context, sb_device device, const void *problem) {
     SB_TRY(check_context(context));
     sb_call call = {.threads = (int)sb_clamp(context->threads, 1, MAX_THREADS),
@@ -87,6 +99,7 @@ sb_status sb_dispatch(sb_op *op, sb_context *context, sb_device device, const vo
                                                      : run_on_cpu(op, context, &call, problem, &path);
     sb_float_mode_set(saved);
     context->workspace_needed = call.workspace_used ? call.workspace_used + SB_WORKSPACE_ALIGNMENT : 0;
+    note_workspace(context->workspace_needed);
     if (status == SB_WORKSPACE_TOO_SMALL)
         return sb_fail(status, "%s needs a workspace of %zu bytes", op->name, context->workspace_needed);
     if (status == SB_OK)

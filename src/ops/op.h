@@ -44,6 +44,9 @@ typedef struct {
 /* Runs the kernel for `device`. The op's front file has checked the arguments and put them in `problem`. */
 sb_status sb_dispatch(sb_op *op, sb_context *context, sb_device device, const void *problem);
 
+/* The largest workspace, in bytes, that any op has asked for since the last call of this. */
+size_t sb_take_largest_workspace(void);
+
 /* Refuses an unknown policy, and SB_INDEX_ERROR on a GPU with no status word to report it in. */
 sb_status sb_check_index_policy(const sb_context *context, sb_device device, sb_index_policy policy);
 

@@ -141,6 +141,11 @@ static PyObject *call_counts(PyObject *module, PyObject *unused) {
     return counts;
 }
 
+static PyObject *take_largest_workspace(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return PyLong_FromSize_t(sb_take_largest_workspace());
+}
+
 static bool read_digest(PyObject *bytes, sb_bits128 *digest) {
     if (PyBytes_Size(bytes) != (Py_ssize_t)sizeof *digest) {
         PyErr_SetString(PyExc_ValueError, "a digest is 16 bytes");
@@ -217,6 +222,7 @@ static PyObject *fail_at_exit(PyObject *module, PyObject *unused) {
 
 static PyMethodDef methods[] = {{"call", call, METH_VARARGS, NULL},
                                 {"call_counts", call_counts, METH_NOARGS, NULL},
+                                {"take_largest_workspace", take_largest_workspace, METH_NOARGS, NULL},
                                 {"digest_text", digest_text, METH_O, NULL},
                                 {"chain_digests", chain_digests, METH_VARARGS, NULL},
                                 {"torch_op_names", torch_op_names, METH_NOARGS, NULL},
