@@ -41,9 +41,9 @@ test-slow: $(VENV)/installed
 sweep: $(VENV)/installed
 	"$(bin)/python" tests/sweep/sweep.py $(SWEEP)
 
+# Needs torchvision, and on a GPU also transformers and torch_geometric.
 bench: $(VENV)/installed
-	"$(bin)/python" bench/ops.py $(BENCH)
-	$(if $(BENCH),,"$(bin)/python" bench/jax_scatters.py)
+	@"$(bin)/python" bench/speed.py $(BENCH)
 
 bench-jax: $(VENV)/installed
 	"$(bin)/python" bench/jax_scatters.py $(BENCH)

@@ -39,13 +39,13 @@ def repeats(one: Training, other: Training) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--together", action="store_true", help="two processes at a time, with no timings")
+    parser.add_argument("--together", action="store_true", help="two processes at a time")
     options, passed_on = parser.parse_known_args()
     plain = [sys.executable, str(Path(__file__).with_name("train.py")), *passed_on]
     with ThreadPoolExecutor(2 if options.together else 1) as pool:
         runs = list(pool.map(trainings, [plain, ["samebits", "run", "--", *plain]] * 2))
     columns = ["Model", "Stock", "samebits", "Loss", "Loss gap", "Stock's own", "First gradient gap"]
-    columns += ["Step", "Peak memory"]
+    columns += ["Peak memory"]
     print("|", " | ".join(columns), "|\n|" + " --- |" * len(columns))
     passed = True
     for stock, ours, stock_again, ours_again in zip(*runs, strict=True):
@@ -53,7 +53,6 @@ def main() -> None:
         norm_gap = abs(ours["gradient_norms"][0] / stock["gradient_norms"][0] - 1)
         passed &= repeats(ours, ours_again) and gap <= LOSS_GAP_ALLOWED and norm_gap <= FIRST_NORM_GAP_ALLOWED
         pairs = (stock, stock_again), (ours, ours_again)
-        times = [min(each["milliseconds"] for each in pair) for pair in pairs]
         cells = [
             stock["model"],
             *("repeats" if repeats(*pair) else "differs" for pair in pairs),
@@ -61,7 +60,6 @@ def main() -> None:
             f"{gap:.1e}",
             f"{stock_gap:.1e}",
             f"{norm_gap:.1e}",
-            "" if options.together else f"{times[1]:.1f} ms, {times[1] / times[0]:.2f}x",
             f"{ours['peak_bytes'] / stock['peak_bytes']:.2f}x",
         ]
         print("|", " | ".join(cells), "|")

@@ -6,8 +6,6 @@ import argparse
 import hashlib
 import json
 import random
-import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -95,28 +93,39 @@ TASKS: dict[str, Callable[[], Task]] = {
 }
 
 
-def train(name: str, compiled: bool) -> dict[str, object]:
+def seed_all() -> None:
     for seed in (random.seed, numpy.random.seed, torch.manual_seed):
         seed(0)
+
+
+class Training:
+    def __init__(
+        self, task: Callable[[], Task], device: str, learning_rate: float, compiled: bool = False
+    ) -> None:
+        seed_all()
+        with torch.device(device):
+            self.model, loss_of_batch = task()
+        self.model.to(device)
+        self._loss = torch.compile(loss_of_batch) if compiled else loss_of_batch
+        self._optimizer = torch.optim.SGD(self.model.parameters(), lr=learning_rate)
+
+    def step(self) -> tuple[float, Tensor]:
+        """The loss, which waits for the GPU, and the gradient's norm."""
+        self._optimizer.zero_grad()
+        loss = self._loss()
+        loss.backward()
+        norm = nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self._optimizer.step()
+        return loss.item(), norm
+
+
+def train(name: str, compiled: bool) -> dict[str, object]:
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
-    with torch.device("cuda"):
-        model, loss_of_batch = TASKS[name]()
-    model.cuda()
-    step_loss = torch.compile(loss_of_batch) if compiled else loss_of_batch
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    losses, norms, seconds = [], [], []
-    for _ in range(STEPS):
-        start = time.perf_counter()
-        optimizer.zero_grad()
-        loss = step_loss()
-        loss.backward()
-        norms.append(nn.utils.clip_grad_norm_(model.parameters(), 1.0))
-        optimizer.step()
-        losses.append(loss.item())
-        seconds.append(time.perf_counter() - start)
+    training = Training(TASKS[name], "cuda", 0.01, compiled)
+    losses, norms = zip(*(training.step() for _ in range(STEPS)), strict=True)
     digest = hashlib.sha256()
-    for parameter in model.parameters():
+    for parameter in training.model.parameters():
         if parameter.grad is not None:
             digest.update(parameter.grad.cpu().numpy().tobytes())
     return {
@@ -124,7 +133,6 @@ def train(name: str, compiled: bool) -> dict[str, object]:
         "losses": losses,
         "gradient_norms": [norm.item() for norm in norms],
         "last_gradients": digest.hexdigest(),
-        "milliseconds": 1e3 * statistics.median(seconds[2:]),
         "peak_bytes": torch.cuda.max_memory_allocated(),
     }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from cases.workload import Cases, Workload, backward_of, scaled
+from cases.workload import Cases, GrowingCases, Workload, draw_rows, gradients_of, scaled
 
 
 def pool(
@@ -22,14 +22,27 @@ def pool(
     """Each side's length is uniform within `sides`. Crowded boxes all lie on one spot of one image."""
     import torchvision
 
-    x = torch.randn(max(scaled(shape[0], device), 1), *shape[1:], device=device, dtype=dtype)
+    x = torch.randn(scaled(shape[0], device), *shape[1:], device=device, dtype=dtype)
     count = scaled(count, device)
     size = torch.empty(count, 2).uniform_(*sides)
     corner = torch.rand(count, 2) * (2 if crowded else torch.tensor(shape[:1:-1]) - size)
     image = torch.randint(1 if crowded else len(x), (count, 1))
     boxes = torch.cat([image, corner, corner + size], 1).to(x)
-    forward = partial(getattr(torchvision.ops, op), boxes=boxes, output_size=bins, **options)
-    return backward_of(forward, x, boxes)
+    forward = partial(getattr(torchvision.ops, op), output_size=bins, **options)
+    return gradients_of(forward, x.requires_grad_(), boxes, also_reads=(boxes,))
+
+
+def growing_roi_align(times: int, spread: str, device: str) -> Workload:
+    """The spread is that of the boxes over the images and the places in them."""
+    import torchvision
+
+    side, places = 16, 48
+    x = torch.randn(scaled(8, device) * times, 64, places + side, places + side, device=device)
+    spot = draw_rows(spread, len(x) * places**2, scaled(512 * times, device), device)
+    corner = torch.stack([spot % places, spot // places % places], 1)
+    boxes = torch.cat([spot[:, None] // places**2, corner, corner + side], 1).to(x)
+    forward = partial(torchvision.ops.roi_align, output_size=7, sampling_ratio=2)
+    return gradients_of(forward, x.requires_grad_(), boxes, also_reads=(boxes,))
 
 
 FEATURES = (8, 256, 200, 200)
@@ -38,6 +51,7 @@ SCORE_MAPS = (8, 21 * 49, 38, 63)
 CASES: Cases = {"roi_align bwd": partial(pool, "roi_align", FEATURES, 512, sampling_ratio=2)}
 
 MORE_CASES: Cases = {
+    "roi_align odd bwd": partial(pool, "roi_align", (9, 251, 151, 203), 517, sampling_ratio=2),
     "roi_align small boxes bwd": partial(
         pool, "roi_align", (4, 256, 100, 167), 2048, sides=(4, 28), sampling_ratio=2
     ),
@@ -51,3 +65,7 @@ MORE_CASES: Cases = {
     "ps_roi_align bwd": partial(pool, "ps_roi_align", SCORE_MAPS, 2400, sides=(4, 38), sampling_ratio=2),
     "ps_roi_pool bwd": partial(pool, "ps_roi_pool", SCORE_MAPS, 2400, sides=(4, 38)),
 }
+
+TINY_CASES: Cases = {"roi_align bwd": partial(pool, "roi_align", (1, 2, 8, 8), 2, sides=(2, 4), bins=2)}
+
+GROWING_CASES: GrowingCases = {"roi_align bwd": growing_roi_align}

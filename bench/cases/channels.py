@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from cases.workload import BF16, Call, Cases, Workload, scaled
+from cases.workload import BF16, Cases, Workload, gradients_of, scaled
 from samebits import ops
 
 
@@ -31,17 +31,10 @@ def depthwise(
 ) -> Workload:
     x = images(shape, device, dtype, nhwc)
     weight = torch.randn(shape[1], 1, size, size, device=device, dtype=dtype, requires_grad=True)
-    forward = partial(F.conv2d, x, weight, None, stride, size // 2 * dilation, dilation, shape[1])
-    grad = torch.randn_like(forward())
-
-    def prepare() -> Call:
-        y = forward()
-        return lambda: torch.autograd.grad(y, weight, grad, retain_graph=True)
-
     options: dict[str, Any] = {"stride": stride, "dilation": dilation, "padding": size // 2 * dilation}
-    return Workload(
-        prepare, (grad, x), direct_call=lambda: (ops.depthwise_filter_backward(grad, x, size, **options),)
-    )
+    workload = gradients_of(partial(F.conv2d, groups=shape[1], **options), x, weight, also_reads=(x,))
+    grad = workload.operands[0]
+    return replace(workload, direct_call=lambda: (ops.depthwise_filter_backward(grad, x, size, **options),))
 
 
 def batch_norm(
@@ -52,18 +45,14 @@ def batch_norm(
     nhwc: bool = False,
 ) -> Workload:
     x = images(shape, device, dtype, nhwc).requires_grad_()
-    layer = torch.nn.BatchNorm2d(shape[1], device=device).train(training)
-    grad = torch.randn_like(x)
-
-    def prepare() -> Call:
-        y = layer(x)
-        return lambda: torch.autograd.grad(y, (x, layer.weight, layer.bias), grad, retain_graph=True)
-
-    mean, variance = torch.zeros_like(layer.weight), torch.ones_like(layer.weight)
-    options: dict[str, Any] = {"variance": variance, "weight": layer.weight, "training": training}
-    return Workload(
-        prepare, (grad, x), direct_call=partial(ops.batch_norm_backward, grad, x, mean, **options)
-    )
+    weight = torch.ones(shape[1], device=device, requires_grad=True)
+    bias = torch.zeros(shape[1], device=device, requires_grad=True)
+    variance, mean = torch.var_mean(x.detach().float(), (0, 2, 3), correction=0)
+    forward = partial(F.batch_norm, training=training, momentum=0.0)
+    workload = gradients_of(forward, x, mean, variance, weight, bias, also_reads=(x,))
+    grad = workload.operands[0]
+    options: dict[str, Any] = {"variance": variance, "weight": weight, "training": training}
+    return replace(workload, direct_call=partial(ops.batch_norm_backward, grad, x, mean, **options))
 
 
 def by_pytorch(make: Callable[[str], Workload], device: str) -> Workload:
@@ -89,5 +78,13 @@ OTHERS: Cases = {
     "batch_norm training bwd small": partial(batch_norm, (64, 512, 7, 7), True),
 }
 
+ODD: Cases = {
+    "depthwise 3x3 filter grad odd": partial(depthwise, (120, 139, 53, 59), 3),
+    "batch_norm training odd bwd": partial(batch_norm, (56, 251, 53, 59), True),
+}
+
 CASES: Cases = {name: partial(by_pytorch, make) for name, make in BASELINES.items()}
-MORE_CASES: Cases = {f"{name}, by samebits.ops": make for name, make in (BASELINES | OTHERS).items()}
+MORE_CASES: Cases = {name: partial(by_pytorch, make) for name, make in ODD.items()}
+MORE_CASES |= {f"{name}, by samebits.ops": make for name, make in (BASELINES | OTHERS).items()}
+
+TINY_CASES: Cases = {"batch_norm training bwd": partial(by_pytorch, partial(batch_norm, (8, 2, 4, 4), True))}

@@ -4,8 +4,9 @@ import importlib.util
 from functools import partial
 
 import torch
+from torch import Tensor
 
-from cases.workload import Call, Cases, Workload, scaled
+from cases.workload import Cases, Workload, gradients_of, scaled
 
 
 def deform_conv(
@@ -16,17 +17,19 @@ def deform_conv(
     shapes = [(batch, channels, *sizes), (batch, 18 * groups, *sizes), (filters, channels // groups, 3, 3)]
     shapes += [(batch, 9 * groups, *sizes)] * has_mask
     leaves = [torch.randn(each, device=device, requires_grad=True) for each in shapes]
-    grad = torch.randn(batch, filters, *sizes, device=device)
 
-    def prepare() -> Call:
-        y = vision.deform_conv2d(*leaves[:3], padding=1, mask=leaves[3] if has_mask else None)
-        return lambda: torch.autograd.grad(y, leaves, grad, retain_graph=True)
+    def forward(x: Tensor, offset: Tensor, weight: Tensor, mask: Tensor | None = None) -> Tensor:
+        y: Tensor = vision.deform_conv2d(x, offset, weight, padding=1, mask=mask)
+        return y
 
-    return Workload(prepare, (grad, *leaves))
+    return gradients_of(forward, *leaves, also_reads=tuple(leaves))
 
 
 CASES: Cases = {"deform_conv2d bwd": partial(deform_conv, (8, 64, 96, 96), 64)}
 
 MORE_CASES: Cases = {
-    "deform_conv2d groups mask bwd": partial(deform_conv, (8, 256, 50, 67), 256, groups=4, has_mask=True)
+    "deform_conv2d odd bwd": partial(deform_conv, (9, 61, 89, 101), 67),
+    "deform_conv2d groups mask bwd": partial(deform_conv, (8, 256, 50, 67), 256, groups=4, has_mask=True),
 }
+
+TINY_CASES: Cases = {"deform_conv2d bwd": partial(deform_conv, (1, 2, 4, 4), 2)}

@@ -1,12 +1,13 @@
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 
-from cases.workload import BF16, Call, Cases, Workload, scaled
+from cases.workload import BF16, Cases, GrowingCases, Workload, draw_rows, gradients_of, scaled
 
 
 def grid_sample(
@@ -30,15 +31,20 @@ def grid_sample(
         grid = F.affine_grid(identity, list(x.shape), align_corners=align_corners)
         grid += 0.02 * torch.randn_like(grid)
     leaves = (x.requires_grad_(), grid.to(dtype).requires_grad_())
-    forward = partial(F.grid_sample, *leaves, align_corners=align_corners, **options)
-    grad = torch.randn_like(forward())
-
-    def prepare() -> Call:
-        y = forward()
-        return lambda: torch.autograd.grad(y, leaves, grad, retain_graph=True)
-
+    forward = partial(F.grid_sample, align_corners=align_corners, **options)
+    workload = gradients_of(forward, *leaves, also_reads=leaves)
     on_cpu_too = dtype.itemsize >= 4 and options.get("mode") != "nearest"
-    return Workload(prepare, (grad, *leaves), must_reach_our_kernels=device == "cuda" or on_cpu_too)
+    return replace(workload, must_reach_our_kernels=device == "cuda" or on_cpu_too)
+
+
+def growing_grid_sample(times: int, spread: str, device: str) -> Workload:
+    """The images grow and the batch does not, so that equal points all meet in one cell."""
+    batch, height, width = scaled(8, device), 32 * times, 128
+    x = torch.randn(batch, 32, height, width, device=device)
+    cell = draw_rows(spread, height * width, batch * height * width, device).view(batch, height, width)
+    grid = torch.stack([(cell % width + 0.75) / width, (cell // width + 0.75) / height], -1) * 2 - 1
+    leaves = (x.requires_grad_(), grid.requires_grad_())
+    return gradients_of(partial(F.grid_sample, align_corners=False), *leaves, also_reads=leaves)
 
 
 FEATURES = (16, 64, 128, 128)
@@ -50,6 +56,8 @@ CASES: Cases = {
 }
 
 MORE_CASES: Cases = {
+    "grid_sample 2d odd bwd": partial(grid_sample, (17, 61, 119, 131)),
+    "grid_sample 3d odd bwd": partial(grid_sample, (9, 3, 83, 97, 91)),
     "grid_sample odd border bwd": partial(grid_sample, (8, 3, 375, 1242), padding_mode="border"),
     "grid_sample nhwc bf16 bwd": partial(grid_sample, FEATURES, nhwc=True, **BF16),
     "grid_sample correlation bwd": partial(grid_sample, (5120, 1, 32, 40), points=(7, 7), align_corners=True),
@@ -57,3 +65,7 @@ MORE_CASES: Cases = {
     "grid_sample bicubic bwd": partial(grid_sample, FEATURES, mode="bicubic"),
     "grid_sample nearest bwd": partial(grid_sample, FEATURES, mode="nearest"),
 }
+
+TINY_CASES: Cases = {"grid_sample bwd": partial(grid_sample, (1, 2, 4, 4))}
+
+GROWING_CASES: GrowingCases = {"grid_sample bwd": growing_grid_sample}

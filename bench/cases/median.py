@@ -4,12 +4,12 @@ from functools import partial
 
 import torch
 
-from cases.workload import BF16, Cases, Workload, scaled
+from cases.workload import BF16, Cases, Workload, call_of, scaled
 
 
 def median(shape: tuple[int, ...], dim: int, device: str, dtype: torch.dtype = torch.float32) -> Workload:
     x = torch.randn(scaled(shape[0], device), *shape[1:], device=device, dtype=dtype)
-    return Workload(lambda: lambda: tuple(x.median(dim)), (x,))
+    return call_of(lambda values: values.median(dim), x, reads=(x,))
 
 
 CASES: Cases = {}
@@ -21,3 +21,5 @@ MORE_CASES: Cases = {
     "median rows of 1M": partial(median, (8, 1_000_000), 1),
     "median columns": partial(median, (512, 20_000), 0),
 }
+
+TINY_CASES: Cases = {"median": partial(median, (8, 9), 1)}

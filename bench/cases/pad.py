@@ -17,6 +17,7 @@ CASES: Cases = {
 }
 
 MORE_CASES: Cases = {
+    "replication pad odd bwd": partial(replicate, (17, 61, 251, 263), pad=[2, 3, 1, 4]),
     "reflection pad bwd bf16": partial(reflect, IMAGES, pad=[3] * 4, **BF16),
     "reflection pad bwd nhwc": partial(reflect, IMAGES, pad=[1] * 4, nhwc=True),
     "reflection pad odd bwd": partial(reflect, (32, 259, 37, 45), pad=[1, 2, 0, -1]),
@@ -24,3 +25,5 @@ MORE_CASES: Cases = {
     "replication pad 3d bwd": partial(replicate, (8, 32, 48, 48, 48), pad=[1] * 6),
     "replication pad wide bwd": partial(replicate, (16, 64, 32, 32), pad=[64] * 4),
 }
+
+TINY_CASES: Cases = {"reflection pad bwd": partial(reflect, (1, 2, 4, 4), pad=[1] * 4)}

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from cases.workload import BF16, Cases, Workload, backward_of, scaled
+from cases.workload import BF16, Cases, Workload, backward_of, call_of, gradients_of, scaled
 
 
 def of_images(
@@ -27,7 +27,18 @@ def of_images(
 def unpool(device: str) -> Workload:
     x = torch.randn(scaled(16, device), 64, 256, 256, device=device)
     pooled, indices = F.max_pool2d(x, 2, return_indices=True)
-    return Workload(lambda: lambda: (F.max_unpool2d(pooled, indices, [2, 2]),), (pooled, indices))
+    return call_of(lambda values: F.max_unpool2d(values, indices, [2, 2]), pooled, reads=(pooled, indices))
+
+
+def fractional(device: str) -> Workload:
+    """The windows are drawn once, so that every mode has the same ones."""
+    x = torch.randn(scaled(32, device), 128, 94, 94, device=device, requires_grad=True)
+
+    def forward(x: torch.Tensor, draws: torch.Tensor) -> torch.Tensor:
+        y: torch.Tensor = F.fractional_max_pool2d(x, 2, (66, 66), _random_samples=draws)
+        return y
+
+    return gradients_of(forward, x, torch.rand(*x.shape[:2], 2, device=device), also_reads=())
 
 
 VOLUMES = (8, 32, 64, 64, 64)
@@ -44,6 +55,8 @@ CASES: Cases = {
 }
 
 MORE_CASES: Cases = {
+    "adaptive_max_pool2d odd bwd": partial(adaptive_max, (56, 509, 29, 37), output_size=(5, 7)),
+    "avg_pool3d odd bwd": partial(avg_3d, (9, 33, 51, 57, 75)),
     "adaptive_avg_pool2d odd bwd": partial(adaptive_avg, (16, 720, 65, 47), output_size=3),
     "adaptive_avg_pool2d bwd nhwc bf16": partial(
         adaptive_avg, (16, 2048, 64, 64), output_size=6, nhwc=True, **BF16
@@ -52,8 +65,8 @@ MORE_CASES: Cases = {
     "max_pool3d odd bwd": partial(max_3d, (8, 33, 31, 57, 75)),
     "max_pool3d stride 1 bwd": partial(max_3d, (8, 192, 16, 28, 28), stride=1),
     "max_pool3d bwd nhwc bf16": partial(max_3d, VOLUMES, kernel_size=2, padding=0, nhwc=True, **BF16),
-    "fractional_max_pool2d bwd": partial(
-        of_images, F.fractional_max_pool2d, (32, 128, 94, 94), kernel_size=2, output_size=(66, 66)
-    ),
+    "fractional_max_pool2d bwd": fractional,
     "max_unpool2d": unpool,
 }
+
+TINY_CASES: Cases = {"adaptive_avg_pool2d bwd": partial(adaptive_avg, (1, 2, 5, 5), output_size=2)}

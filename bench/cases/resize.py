@@ -50,5 +50,10 @@ MORE_CASES: Cases = {
         resize, FEATURES, mode="nearest", scale_factor=2, nhwc=True, dtype=torch.float16
     ),
     "linear x4 bwd": partial(resize, (32, 128, 4000), mode="linear", scale_factor=4),
-    "bilinear tiny bwd": partial(resize, (8, 2, 4, 4), mode="bilinear", scale_factor=2),
+    "nearest odd bwd": partial(resize, (17, 251, 61, 67), mode="nearest", size=(123, 131)),
+    "bicubic odd bwd": partial(resize, (17, 133, 61, 67), mode="bicubic", size=(139, 151)),
+    "trilinear odd bwd": partial(resize, (9, 29, 27, 33, 31), mode="trilinear", size=(55, 67, 61)),
+    "antialias odd bwd": partial(resize, (65, 3, 375, 501), mode="bilinear", size=(223, 227), antialias=True),
 }
+
+TINY_CASES: Cases = {"bilinear x2 bwd": partial(resize, (8, 2, 4, 4), mode="bilinear", scale_factor=2)}

@@ -1,0 +1,40 @@
+"""How near a call's results are to float64's, and whether they repeat."""
+
+from __future__ import annotations
+
+import math
+import time
+
+import torch
+from cases.workload import Call
+from torch import Tensor
+
+import samebits
+
+MOST_RUNS, SECONDS_FOR_RUNS = 8, 0.7
+
+
+def _relative_rms(result: Tensor, exact: Tensor) -> float:
+    if result.shape != exact.shape:
+        raise ValueError(f"a result is {tuple(result.shape)}, and float64's is {tuple(exact.shape)}")
+    distance = float(torch.linalg.vector_norm(exact.detach() - result.detach()))
+    if not math.isfinite(distance):
+        raise ValueError("a result is not finite")
+    return distance / (float(torch.linalg.vector_norm(exact.detach())) or 1.0)
+
+
+def relative_error(results: tuple[Tensor, ...], oracle: tuple[Tensor, ...]) -> float:
+    """That of the worst floating-point result."""
+    pairs = zip(results, oracle, strict=True)
+    return max(_relative_rms(result, exact) for result, exact in pairs if exact.is_floating_point())
+
+
+def repeats(call: Call, results: tuple[Tensor, ...]) -> bool:
+    """Whether further runs give `results` again."""
+    first, end = samebits.digest(results), time.monotonic() + SECONDS_FOR_RUNS
+    for _ in range(MOST_RUNS - 1):
+        if samebits.digest(call()) != first:
+            return False
+        if time.monotonic() > end:
+            break
+    return True
