@@ -118,7 +118,11 @@ def _case(name: str, row: Row, y: float, time_axis: LogAxis, error_axis: LogAxis
         remark = deterministic if isinstance(deterministic, str) else "differs"
         yield _text(REMARK_RIGHT, y, remark, "end", "deterministic", 11)
     yield _text(
-        SPEED_UP_RIGHT, y, f"{speed_up(row):.2f}x", "end", "samebits" if speed_up(row) >= 1 else "ink"
+        SPEED_UP_RIGHT,
+        y,
+        f"{speed_up(row):.2f}x",
+        "end",
+        "samebits" if round(speed_up(row), 2) >= 1 else "ink",
     )
 
 

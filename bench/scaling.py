@@ -30,4 +30,7 @@ def measure(name: str, device: str) -> Row:
             row[size] = {"ms": min(turn[size] for turn in turns), **results_and_memory(call, device)[1]}
             if device == "cuda":
                 row[size]["gpu_ms"] = gpu_milliseconds(call)
+    # Leaving the caches costs stock too, and its ratio shows how much.
+    for size, workload in workloads.items():
+        row[size]["stock_ms"] = milliseconds(checked_call(workload, "stock"), device, SECONDS_FOR_A_TURN)
     return row

@@ -75,6 +75,7 @@ def _tiny_cells(row: Row) -> list[str]:
 
 def _scaling_cells(row: Row) -> list[str]:
     cells = [_time(row["small"]), _time(row["large"]), f"{time_growth(row):.1f}", f"{memory_growth(row):.1f}"]
+    cells.append(f"{row['large']['stock_ms'] / row['small']['stock_ms']:.1f}")
     if "gpu_ms" in row["small"]:
         small, large = row["small"]["gpu_ms"], row["large"]["gpu_ms"]
         cells.append(f"{large / small:.1f}" if small and large else "waits")
@@ -109,7 +110,14 @@ def _layout(part: str, device: str) -> tuple[str, list[str], Callable[[Row], lis
     if part == "tiny":
         return "tiny calls", ["Call", "Stock, µs", "samebits, µs", "More, µs"], _tiny_cells
     if part == "scaling":
-        columns = ["Op, indices", "Small, ms", "Large, ms", "Time ratio", "Memory ratio"]
+        columns = [
+            "Op, indices",
+            "Small, ms",
+            "Large, ms",
+            "Time ratio",
+            "Memory ratio",
+            "Stock's time ratio",
+        ]
         return "ten times the input", columns + ["Time ratio, GPU alone"] * (device == "cuda"), _scaling_cells
     if part == "models":
         columns = ["Model", "Stock, ms", "samebits, ms", "Ratio (quartiles)", "Turns", "Stock's peak, GB"]

@@ -18,22 +18,23 @@ from cases import (
     sparse,
 )
 
+# In the order of the tables.
 _FAMILIES = (
-    boxes,
-    channels,
-    cross_entropy,
-    ctc,
-    cumsum,
-    deform_conv,
+    resize,
     grid_sample,
-    histogram,
-    median,
-    nll,
     pad,
     pool,
-    resize,
+    channels,
+    cross_entropy,
+    nll,
+    ctc,
     scatter,
+    histogram,
+    cumsum,
+    median,
     sparse,
+    boxes,
+    deform_conv,
 )
 
 CASES = {name: make for family in _FAMILIES for name, make in family.CASES.items()}

@@ -102,9 +102,9 @@ GROWING_CASES: GrowingCases = {
         200_000 * times, 64, 10_000 * times, False, "mean", device, spread
     ),
     "embedding bwd": lambda times, spread, device: lookup(
-        32_768 * times, (5_000 * times, 256), F.embedding, device, spread
+        32_768 * times, (scaled(5_000 * times, device), 256), F.embedding, device, spread
     ),
     "index bwd": lambda times, spread, device: lookup(
-        32_768 * times, (5_000 * times, 256), subscript, device, spread
+        32_768 * times, (scaled(5_000 * times, device), 256), subscript, device, spread
     ),
 }
