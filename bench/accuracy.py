@@ -18,15 +18,14 @@ def _relative_rms(result: Tensor, exact: Tensor) -> float:
     if result.shape != exact.shape:
         raise ValueError(f"a result is {tuple(result.shape)}, and float64's is {tuple(exact.shape)}")
     distance = float(torch.linalg.vector_norm(exact.detach() - result.detach()))
-    if not math.isfinite(distance):
-        raise ValueError("a result is not finite")
     return distance / (float(torch.linalg.vector_norm(exact.detach())) or 1.0)
 
 
-def relative_error(results: tuple[Tensor, ...], oracle: tuple[Tensor, ...]) -> float:
-    """That of the worst floating-point result."""
+def relative_error(results: tuple[Tensor, ...], oracle: tuple[Tensor, ...]) -> float | None:
+    """That of the worst floating-point result. None if one is not finite."""
     pairs = zip(results, oracle, strict=True)
-    return max(_relative_rms(result, exact) for result, exact in pairs if exact.is_floating_point())
+    errors = [_relative_rms(result, exact) for result, exact in pairs if exact.is_floating_point()]
+    return max(errors) if all(map(math.isfinite, errors)) else None
 
 
 def repeats(call: Call, results: tuple[Tensor, ...]) -> bool:

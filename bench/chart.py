@@ -87,7 +87,8 @@ class LogAxis:
 
 
 def _figures(row: Row, key: str) -> dict[str, float]:
-    return {mode: row[mode][key] for mode in MARKERS if isinstance(row.get(mode), dict) and key in row[mode]}
+    modes = [mode for mode in MARKERS if isinstance(row.get(mode), dict)]
+    return {mode: row[mode][key] for mode in modes if row[mode].get(key) is not None}
 
 
 def _times(row: Row) -> dict[str, float]:

@@ -46,6 +46,8 @@ def examine(row: Row, mode: str, call: Call, oracle: tuple[torch.Tensor, ...], d
     if oracle:
         with noting_failure(row, f"error of {mode}"):
             row[mode]["error"] = relative_error(results, oracle)
+            if row[mode]["error"] is None and row["stock"].get("error") is not None:
+                raise ValueError("a result is not finite, though stock's are")
     if device == "cuda" and mode != "deterministic":
         with noting_failure(row, f"GPU time of {mode}"):
             row[mode]["gpu_ms"] = gpu_milliseconds(call)

@@ -49,6 +49,8 @@ def _gpu_time(figures: Row) -> str:
 def _error(figures: Row | str) -> str:
     if isinstance(figures, str) or "error" not in figures:
         return ""
+    if figures["error"] is None:
+        return "not finite"
     return f"{figures['error']:.1e}".replace("e-0", "e-") if figures["error"] else "0"
 
 
