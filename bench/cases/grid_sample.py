@@ -59,7 +59,10 @@ MORE_CASES: Cases = {
     "grid_sample 2d odd bwd": partial(grid_sample, (17, 61, 119, 131)),
     "grid_sample 3d odd bwd": partial(grid_sample, (9, 3, 83, 97, 91)),
     "grid_sample odd border bwd": partial(grid_sample, (8, 3, 375, 1242), padding_mode="border"),
-    "grid_sample nhwc bf16 bwd": partial(grid_sample, FEATURES, nhwc=True, **BF16),
+    # In bfloat16, stock's CPU kernels return NaN or crash on this one.
+    "grid_sample nhwc bwd, bf16 on a GPU": lambda device: grid_sample(
+        FEATURES, device, nhwc=True, **(BF16 if device == "cuda" else {})
+    ),
     "grid_sample correlation bwd": partial(grid_sample, (5120, 1, 32, 40), points=(7, 7), align_corners=True),
     "grid_sample one cell bwd": partial(grid_sample, FEATURES, points=(128, 128), reach=0.001),
     "grid_sample bicubic bwd": partial(grid_sample, FEATURES, mode="bicubic"),
