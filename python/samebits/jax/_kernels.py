@@ -113,7 +113,7 @@ def _call(scatter: Any) -> Any:
 
 
 def _add_negated(scatter: Any) -> None:
-    """Right for integers, which wrap. On a GPU, XLA's own repeatable subtraction gives wrong values."""
+    """Right for integers, which wrap. XLA would make a serial loop of the subtraction."""
     (block,) = scatter.update_computation.blocks
     difference = _programs.sole_op(scatter.update_computation)
     with ir.InsertionPoint(scatter), scatter.location:

@@ -12,7 +12,7 @@ import samebits
 
 DUMPS = Path(sys.argv[1])
 USERS_FLAGS = f"--xla_dump_to={DUMPS} --xla_gpu_deterministic_ops=false --xla_gpu_autotune_level=2"
-USERS_FLAGS += " --xla_gpu_enable_scatter_determinism_expander=true"
+USERS_FLAGS += " --xla_gpu_enable_scatter_determinism_expander=true --xla_disable_hlo_passes=cse"
 os.environ["XLA_FLAGS"] = USERS_FLAGS
 jax.config.update("jax_compilation_cache_dir", str(DUMPS / "cache"))
 
@@ -48,7 +48,9 @@ for _ in range(2):
     assert stock.tobytes() != OURS.tobytes()
     free = options_of_latest()
     assert "xla_gpu_deterministic_ops: true" not in free and "autotune_cache_dir" in free, free
-    assert ("determinism_expander" in held) != ("determinism_expander" in free)
+    assert 'passes: "cse"' in held and 'passes: "scatter_determinism_expander"' in held, held
+    assert 'passes: "scatter_determinism_expander"' not in free
+    assert ("enable_scatter_determinism" in held) != ("enable_scatter_determinism" in free)
 
 samebits.enable(keep_listing_order=True)
 asked = {"xla_gpu_exclude_nondeterministic_ops": False, "xla_gpu_autotune_level": 1}
