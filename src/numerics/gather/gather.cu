@@ -1,44 +1,6 @@
-#include "core/divisor.cuh"
-#include "numerics/element.cuh"
-#include "numerics/gather/planes.h"
+#include "numerics/gather/plan.cuh"
 
-/* Channels that a tile sums side by side, so that they share each tap; and source columns that it holds. */
-enum { PLANES = 8, HELD_COLUMNS = 1024 };
-
-typedef struct {
-    sb_gather gather;
-    sb_divisor channels, depth, height, width, depth_span, height_span, width_span;
-    bool channels_fastest;
-    /* A tile is tile_rows rows of tile_width targets, in PLANES channels. */
-    sb_divisor tile_width, tiles_across, tiles_down;
-    int tile_rows, chunk, planes;
-    int64_t plane_bytes[PLANES]; /* in the source, from a tile's first channel */
-} gather_plan;
-
-/* One target's taps along one axis. */
-template <typename Real> struct target_taps {
-    int32_t begin, end;
-    const Real *weights; /* NULL in a box */
-};
-
-SB_DEVICE sb_tap_range range_of(const sb_taps *taps, int32_t target) {
-    if (taps->box)
-        return sb_tap_range{target * taps->box, (target + 1) * taps->box};
-    int2 range = __ldg((const int2 *)taps->ranges + target);
-    return sb_tap_range{range.x, range.y};
-}
-
-template <typename Real>
-SB_DEVICE target_taps<Real> taps_of(const sb_taps *taps, const sb_divisor *span, int32_t target) {
-    sb_tap_range range = range_of(taps, target);
-    int32_t row = target - (int32_t)sb_quotient(target, span) * taps->span;
-    return {range.begin, range.end,
-            taps->box ? NULL : (const Real *)taps->weights + (int64_t)row * taps->sources};
-}
-
-template <typename Real> SB_DEVICE Real weight_of(const target_taps<Real> *taps, int32_t source) {
-    return taps->weights ? __ldg(taps->weights + source) : 1;
-}
+enum { HELD_COLUMNS = 1024 };
 
 /* `Count` source columns that a thread sums side by side. Where fewer are needed one is read again, so that
  * no branch stands between the loads. */
@@ -275,21 +237,6 @@ static __global__ void __launch_bounds__(SB_BLOCK, 3)
             sb_vec_write(Type, target->data, at, 1, sums[i] + 0);
 }
 
-static void launch_blocks(const sb_call *call, void (*kernel)(gather_plan, int64_t), const gather_plan *plan,
-                          int64_t blocks) {
-    for (int64_t first = 0; first < blocks; first += sb_grid(blocks - first))
-        kernel<<<sb_grid(blocks - first), SB_BLOCK, 0, sb_stream(call)>>>(*plan, first);
-}
-
-static void group_planes(gather_plan *plan) {
-    sb_view *source = &plan->gather.source, *views[] = {source, &plan->gather.target};
-    sb_merge_batch_into_channels(views, SB_COUNT_OF(views));
-    plan->channels = sb_divisor_of(sb_ceil_div(source->shape[SB_CHANNEL], PLANES));
-    plan->planes = (int)sb_min(PLANES, source->shape[SB_CHANNEL]);
-    for (int i = 0; i < plan->planes; i++)
-        plan->plane_bytes[i] = i * source->stride[SB_CHANNEL] * source->element_size;
-}
-
 template <sb_type Type, int Run, int Pack> static void launch_runs(const sb_call *call, gather_plan *plan) {
     const int64_t *shape = plan->gather.target.shape;
     if (Pack == 1)
@@ -351,5 +298,6 @@ void sb_gather_cuda(const sb_call *call, const sb_gather *gather) {
     plan.height_span = sb_divisor_of(gather->height.span);
     plan.width_span = sb_divisor_of(gather->width.span);
     plan.channels_fastest = sb_gather_is_channels_last(gather);
-    SB_WITH_FLOAT_TYPE(gather->target.type, launch, call, &plan);
+    if (!sb_gather_in_windows(call, &plan))
+        SB_WITH_FLOAT_TYPE(gather->target.type, launch, call, &plan);
 }
