@@ -67,7 +67,10 @@ static inline int64_t sb_scatter_alignment(const sb_scatter *scatter) {
     return bytes & -bytes;
 }
 
-/* The two halves of sb_scatter_cuda. */
+bool sb_scatter_fits_buckets(const sb_scatter *scatter);
+
+/* The three ways of sb_scatter_cuda. */
+sb_status sb_scatter_in_buckets(sb_call *call, const sb_scatter *scatter);
 sb_status sb_scatter_assign_cuda(sb_call *call, const sb_scatter *scatter);
 sb_status sb_scatter_reduce_cuda(sb_call *call, const sb_scatter *scatter);
 
