@@ -8,14 +8,11 @@ def call(
     integers: tuple[int, ...],
     reals: tuple[float, ...],
     threads: int,
-    stream: int = 0,
-    status_word: int = 0,
-    allocate: Callable[[int], Any] | None = None,
     /,
 ) -> None:
-    """Runs an op. `export` makes a tensor's DLPack capsule, and `allocate` a tensor of so many bytes.
+    """Runs an op. `export` makes a tensor's DLPack capsule.
 
-    Without `allocate`, a call on a GPU finds its own scratch memory, and waits for the result.
+    A call on a GPU finds its own scratch memory, and waits for the result.
 
     ValueError, NotImplementedError and IndexError mean that the op refused, and wrote nothing.
     """
@@ -23,11 +20,33 @@ def call(
 def call_counts() -> dict[str, dict[str, int]]: ...
 def digest_text(digest: bytes, /) -> str: ...
 def chain_digests(*digests: bytes) -> bytes: ...
+def connect_torch(export: Callable[[Any], object], exchange_api: object, /) -> None:
+    """Takes PyTorch's two ways to describe a tensor: by a DLPack capsule, and by DLPack's C functions."""
+
+def call_in_torch(
+    op: str,
+    tensors: tuple[Any, ...],
+    integers: tuple[int, ...],
+    reals: tuple[float, ...],
+    blame: str | None,
+    /,
+) -> str | None:
+    """As `call`, with PyTorch's threads, stream and memory. `blame` names the op's status word on a GPU.
+
+    If an earlier op has met a bad index there, this returns that op's name, and runs nothing.
+    """
+
+def take_bad_index() -> str | None:
+    """The name of an op whose status word is set, which clears it."""
+
+def take_indexing_devices() -> list[int]:
+    """The GPUs that have been given an op with a status word, since the last such question."""
+
 def torch_op_names() -> list[str]:
     """The aten ops whose overrides are written in C."""
 
-def register_torch_ops(dispatch_key: str, /) -> object: ...
-def unregister_torch_ops(registration: object, /) -> None: ...
+def register_torch_op(name: str, dispatch_key: str, /) -> object: ...
+def unregister_torch_op(registration: object, /) -> None: ...
 def fail_at_exit() -> None:
     """Makes the exit status 1, once Python has shut down in full."""
 

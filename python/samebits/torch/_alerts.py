@@ -30,6 +30,8 @@ _SERVED = (
 
 # Where the running backward pass was started. On a GPU it runs in a thread with no frames of the user's.
 _backward_frames: list[FrameType] = []
+# The text and type of the latest error that went through one of our kernels in C.
+_passed_through_c: dict[str, type[BaseException]] = {}
 
 
 def _line_of(frame: FrameType | None) -> Line | None:
@@ -75,15 +77,24 @@ def _alert_unless_served(stock: Callable[[str], None], caller: str) -> None:
         stock(caller)
 
 
+def pass_through_c(error: BaseException) -> str:
+    """Our kernels in C can raise nothing but a RuntimeError. A backward pass restores the type."""
+    text = str(error) or type(error).__name__
+    _passed_through_c.clear()
+    _passed_through_c[text] = type(error)
+    return text
+
+
 def _run_backward(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     caller = sys._getframe(1)
     _backward_frames.append(caller)
     try:
         return stock(*args, **kwargs)
     except RuntimeError as error:
-        # Our kernels in C can raise nothing but a RuntimeError.
         if str(error).startswith("samebits: CUDA out of memory"):
             raise torch.OutOfMemoryError(*error.args) from None
+        if (kind := _passed_through_c.pop(str(error), RuntimeError)) is not RuntimeError:
+            raise kind(*error.args) from None
         reword(error)
         raise
     finally:

@@ -1,15 +1,14 @@
 """A GPU kernel skips a bad index and sets a status word. This turns that word into an exception.
 
-The words live in pinned host memory, so reading them waits for nothing. They are read before each indexed
-op, at each optimizer step, and at exit.
+The words are read before each indexed op whose override is in Python, at each optimizer step, and at exit.
 """
 
 from __future__ import annotations
 
 import atexit
-import ctypes
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,73 +16,92 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from samebits import _kernels
 from samebits._patches import Patches
-from samebits.torch._compiler import never_compiled
+from samebits.torch._compiler import never_compiled, never_compiled_alone
 
 
 class BadIndexError(IndexError, RuntimeError):
     """Both kinds, as stock raises one or the other, by op and by device."""
 
 
-_pinned: dict[str, torch.Tensor] = {}
-_words: dict[str, ctypes.c_uint32] = {}
 _streams: dict[tuple[int, int], tuple[Any, Any]] = {}  # by device and handle: the stream, and an event for it
 _awaited: set[tuple[int, int]] = set()
-_used_in_backward: set[tuple[int, int]] = set()
+# The devices of indexed ops: of all, and of those that no event follows yet.
+_devices: set[int] = set()
+_used_in_forward: set[int] = set()
+_used_in_backward: set[int] = set()
+
+
+def error_for(op: str) -> BadIndexError:
+    return BadIndexError(
+        f"samebits: index out of range in an earlier call of {op} on the GPU, which skipped it. "
+        "To find the line, run the script on the CPU."
+    )
 
 
 def raise_if_any() -> None:
-    for op, word in tuple(_words.items()):
-        if word.value:
-            word.value = 0
-            raise BadIndexError(
-                f"samebits: index out of range in an earlier call of {op} on the GPU, which skipped it. "
-                "To find the line, run the script on the CPU."
-            )
+    if op := _kernels.take_bad_index():
+        raise error_for(op)
 
 
-def status_word(op: str) -> int:
-    raise_if_any()
-    if op not in _words:
-        # Threads that race here all get the first one's memory.
-        memory = _pinned.setdefault(op, torch.zeros(1, dtype=torch.int32, device="cpu", pin_memory=True))
-        _words[op] = ctypes.c_uint32.from_address(memory.data_ptr())
-    return ctypes.addressof(_words[op])
+def _note_devices(*, in_backward: bool = False) -> None:
+    if devices := _kernels.take_indexing_devices():
+        in_backward = in_backward or torch._C._current_graph_task_id() != -1
+        (_used_in_backward if in_backward else _used_in_forward).update(devices)
+        _devices.update(devices)
 
 
-def _mark(key: tuple[int, int]) -> None:
-    stream, event = _streams[key]
-    event.record(stream)
-    _awaited.add(key)
+def _mark(devices: set[int]) -> None:
+    """The current stream will do: what bears on the weights has been joined to it."""
+    while devices:
+        device = devices.pop()
+        key = (device, torch._C._cuda_getCurrentRawStream(device))
+        if key not in _streams:
+            _streams[key] = (torch.cuda.current_stream(device), torch.cuda.Event())
+        stream, event = _streams[key]
+        event.record(stream)
+        _awaited.add(key)
 
 
-def watch(device: int, handle: int) -> None:
-    """Notes that an indexed op was just put on this stream."""
-    if torch.cuda.is_current_stream_capturing():
-        return
-    key = (device, handle)
-    if key not in _streams:
-        _streams[key] = (torch.cuda.current_stream(device), torch.cuda.Event())
-    if torch._C._current_graph_task_id() == -1:
-        _mark(key)
-    else:
-        _used_in_backward.add(key)
+@never_compiled
+def _before_backward() -> None:
+    _note_devices()
+    if _used_in_forward and not torch.cuda.is_current_stream_capturing():
+        _mark(_used_in_forward)
+
+
+@never_compiled
+def _after_backward() -> None:
+    _note_devices(in_backward=True)
+
+
+@never_compiled_alone
+def _run_backward(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    _before_backward()
+    try:
+        return stock(*args, **kwargs)
+    finally:
+        _after_backward()
 
 
 @never_compiled
 def _before_step(*_: object) -> None:
+    if torch.compiler.is_compiling():
+        return
+    _note_devices()
+    if not _devices or torch.cuda.is_current_stream_capturing():
+        return
     # The forward pass is long over, so this wait is free. Waiting for the backward pass would leave the GPU
     # idle, so its ops are awaited at the step after.
-    if torch.compiler.is_compiling() or not _words or torch.cuda.is_current_stream_capturing():
-        return
+    _mark(_used_in_forward)
     while _awaited:
         _streams[_awaited.pop()][1].synchronize()
-    while _used_in_backward:
-        _mark(_used_in_backward.pop())
+    _mark(_used_in_backward)
     raise_if_any()
 
 
 def _drain() -> None:
-    for device in {device for device, _ in _streams}:
+    _note_devices()
+    for device in _devices:
         torch.cuda.synchronize(device)
     raise_if_any()
 
@@ -99,13 +117,14 @@ def _at_exit() -> None:
 
 
 def _forget() -> None:
-    """A forked child has neither the GPU nor, perhaps, the pinned memory."""
-    for state in (_words, _streams, _awaited, _used_in_backward):
+    """A forked child has no GPU."""
+    for state in (_streams, _awaited, _devices, _used_in_forward, _used_in_backward):
         state.clear()
 
 
 def install(patches: Patches) -> None:
     patches.on_undo(register_optimizer_step_pre_hook(_before_step).remove)
+    patches.wrap(torch.autograd, "_engine_run_backward", _run_backward)
 
 
 atexit.register(_at_exit)

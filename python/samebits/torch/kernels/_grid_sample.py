@@ -2,38 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from samebits.torch._compiler import never_compiled
-from samebits.torch.kernels._launcher import launch
-from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, require
+from samebits.torch.kernels._native import add_native
+from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides
 
-_LINEAR, _NEAREST, _ZEROS = 0, 1, 0
-
-
-def _backward(
-    rank: int,
-    grad_output: Tensor,
-    input: Tensor,
-    grid: Tensor,
-    mode: int,
-    padding: int,
-    align_corners: bool,
-    output_mask: Sequence[bool],
-) -> tuple[Tensor | None, Tensor]:
-    require(input.dim() == rank)
-    # The CPU's forward kernels round coordinates in ways of their own, which here can choose another pixel.
-    require(input.is_cuda or (input.element_size() >= 4 and mode != _NEAREST))
-    grad_input = input.new_empty(input.shape) if output_mask[0] else None
-    grad_grid = grid.new_empty(grid.shape)  # as in stock, whatever the mask says
-    tensors = (grad_output, input, grid, grad_input, grad_grid)
-    launch("grid_sample_backward", tensors, (mode, padding, align_corners))
-    return grad_input, grad_grid
+_LINEAR, _ZEROS = 0, 0
 
 
 @never_compiled
@@ -52,8 +30,8 @@ def _cudnn_affine_backward(keys: object, grad: Tensor, *size: int) -> Any:
 
 def install(overrides: Overrides) -> None:
     # The `out=` forms call these.
-    overrides.add("grid_sampler_2d_backward", partial(_backward, 4))
-    overrides.add("grid_sampler_3d_backward", partial(_backward, 5))
+    add_native(overrides, "grid_sampler_2d_backward")
+    add_native(overrides, "grid_sampler_3d_backward")
     if "CUDA" in DEVICE_KEYS:
         overrides.register("cudnn_grid_sampler_backward", "CUDA", _cudnn_backward)
         overrides.register("cudnn_affine_grid_generator_backward", "CUDA", _cudnn_affine_backward)

@@ -9,7 +9,7 @@ import torch
 from samebits import _kernels
 from samebits.torch.kernels import _bad_indices
 
-_export = torch._C._to_dlpack
+_kernels.connect_torch(torch._C._to_dlpack, getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
 
 INDEX_ERROR, INDEX_DROP = 0, 1
 FLOATS = frozenset((torch.float32, torch.bfloat16, torch.float16, torch.float64))
@@ -24,17 +24,11 @@ def launch(
     blame: str | None = None,
 ) -> None:
     """`tensors[0]` decides the device. An op that takes indices gives in `blame` the name that users know."""
-    first = tensors[0]
-    if not first.is_cuda:
-        _kernels.call(op, _export, tensors, integers, reals, torch.get_num_threads())
-        return
-
-    def allocate(size: int) -> Any:
-        return first.new_empty(size, dtype=torch.uint8)
-
-    device = first.get_device()
-    stream = torch._C._cuda_getCurrentRawStream(device)
-    status_word = _bad_indices.status_word(blame) if blame else 0
-    _kernels.call(op, _export, tensors, integers, reals, 1, stream, status_word, allocate)
-    if blame:
-        _bad_indices.watch(device, stream)
+    try:
+        earlier = _kernels.call_in_torch(op, tensors, integers, reals, blame)
+    except MemoryError as error:
+        if tensors[0].is_cuda:
+            raise torch.OutOfMemoryError(*error.args) from None
+        raise
+    if earlier:
+        raise _bad_indices.error_for(earlier)

@@ -70,11 +70,14 @@ class Racy:
 
 
 class Overrides:
-    def __init__(self, patches: Patches, namespace: str = "aten") -> None:
+    def __init__(self, patches: Patches, namespace: str = "aten", kind: str = "IMPL") -> None:
         self.patches = patches
         self._namespace = namespace
-        self._library = torch.library.Library(namespace, "IMPL")
+        self._library = torch.library.Library(namespace, kind)
         patches.on_undo(self._library._destroy)
+
+    def define(self, schema: str) -> None:
+        self._library.define(schema)
 
     def add(self, name: str, ours: Callable[..., Any]) -> None:
         for key in DEVICE_KEYS:

@@ -1,4 +1,7 @@
-"""The backward pass of `torch.nn.functional.pad` in its modes "reflect" and "replicate"."""
+"""The backward pass of `torch.nn.functional.pad` in its modes "reflect" and "replicate".
+
+The overrides themselves are in C.
+"""
 
 from __future__ import annotations
 
@@ -10,19 +13,16 @@ import torch
 from torch import Tensor
 
 from samebits.torch.kernels._launcher import FLOATS
-from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, require
-from samebits.torch.kernels._planes import input_gradient
+from samebits.torch.kernels._native import add_native, add_native_out
+from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides
 
 
-def _backward(mode: int, axes: int, grad: Tensor, input: Tensor, padding: Sequence[int]) -> Tensor:
-    require(len(padding) == 2 * axes)
-    if input.is_cuda and input.is_complex() and grad.dtype == input.dtype:  # stock would refuse it
-        grad, input = grad.resolve_conj(), input.resolve_conj()
-        parts = (grad.real, input.real), (grad.imag, input.imag)
-        return torch.complex(*(_backward(mode, axes, *part, padding) for part in parts))
-    unused = (0,) * (3 - axes)
-    integers = (mode, *padding[-2::-2], *unused, *padding[::-2])  # PyTorch lists the last axis first.
-    return input_gradient("pad_backward", axes, input.is_cpu, input, (grad,), integers)
+def _complex_on_gpu(name: str, grad: Tensor, input: Tensor, padding: Sequence[int]) -> Tensor | None:
+    """Stock would refuse it."""
+    if not (input.is_cuda and input.is_complex() and grad.dtype == input.dtype):
+        return None
+    backward, grad, input = getattr(torch.ops.aten, name).default, grad.resolve_conj(), input.resolve_conj()
+    return torch.complex(backward(grad.real, input.real, padding), backward(grad.imag, input.imag, padding))
 
 
 def _native_replicate(stock: Callable[..., Any], input: Tensor, padding: Sequence[int]) -> Any:
@@ -32,11 +32,11 @@ def _native_replicate(stock: Callable[..., Any], input: Tensor, padding: Sequenc
 
 
 def install(overrides: Overrides) -> None:
-    for mode, kind in enumerate(("reflection", "replication")):  # sb_pad_mode
+    for kind in ("reflection", "replication"):
         for axes in (1, 2, 3):
-            name, kernel = f"{kind}_pad{axes}d_backward", partial(_backward, mode, axes)
-            overrides.add(name, kernel)
-            overrides.add_out(f"{name}.grad_input", kernel, "grad_input")
+            name = f"{kind}_pad{axes}d_backward"
+            add_native_out(overrides, name)
+            add_native(overrides, name, partial(_complex_on_gpu, name))
 
     # Under its deterministic flag, `pad` sends GPU tensors to this slow decomposition.
     def steer(decompositions: object) -> None:

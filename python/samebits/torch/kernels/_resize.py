@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,22 +9,8 @@ import torch
 
 from samebits import _kernels
 from samebits.torch._compiler import never_compiled
+from samebits.torch.kernels._native import add_native_out, register_native
 from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides
-
-
-def _with_stock_errors(ours: Any, stock: Any) -> Callable[..., Any]:
-    """From C, every error is a RuntimeError in our words. On the CPU it is cheap to let stock raise first."""
-
-    @never_compiled
-    def kernel(keys: object, *args: Any) -> Any:
-        try:
-            return ours.call_boxed(keys, *args)
-        except RuntimeError as error:
-            refusal = error
-        stock.call_boxed(keys, *args)
-        raise refusal
-
-    return kernel
 
 
 def _nearest_on_cpu(stock: Any) -> Callable[..., Any]:
@@ -65,17 +50,10 @@ def _native_cubic(stock: Callable[..., Any], input: torch.Tensor, *args: Any) ->
 
 
 def install(overrides: Overrides) -> None:
-    names = _kernels.torch_op_names()
-    stock = {name: torch.library.get_kernel(f"aten::{name}", "CPU") for name in names}
-    # These come first: PyTorch warns of the first override only, and from Python that can be silenced.
-    for name in names:
-        overrides.add_out(f"{name}.grad_input", getattr(torch.ops.aten, name).default, "grad_input")
-    for key in DEVICE_KEYS:
-        registration = _kernels.register_torch_ops(key)
-        overrides.patches.on_undo(functools.partial(_kernels.unregister_torch_ops, registration))
-    for name in names:
-        ours = torch.library.get_kernel(f"aten::{name}", "CPU")
-        overrides.register(name, "CPU", _with_stock_errors(ours, stock[name]))
+    for name in _kernels.torch_op_names():
+        if "upsample_" in name:
+            add_native_out(overrides, name)
+            register_native(overrides, name)
     for name in ("upsample_nearest2d", "upsample_nearest3d"):
         forward = torch.library.get_kernel(f"aten::{name}", "AutogradCPU")
         overrides.register(name, "AutogradCPU", _nearest_on_cpu(forward))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from samebits.torch.kernels._checked import add_checked
 from samebits.torch.kernels._launcher import FLOATS, INDEX_ERROR, INTEGERS, launch
+from samebits.torch.kernels._native import add_native
 from samebits.torch.kernels._overrides import Overrides, require, shares_memory
 
 # sb_scatter_reduction
@@ -174,19 +175,6 @@ def _put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
     return self if shares_memory(self, flat) else self.copy_(flat.view(self.shape))
 
 
-def _embedding_backward(
-    grad: Tensor, indices: Tensor, num_weights: int, padding_idx: int, scale_grad_by_freq: bool
-) -> Tensor:
-    require(grad.dim() > 0 and grad.shape[:-1] == indices.shape and padding_idx < num_weights)
-    result = grad.new_zeros(num_weights, grad.shape[-1])
-    rows = grad.reshape(indices.numel(), grad.shape[-1])
-    reduction = _MEAN if scale_grad_by_freq else _SUM
-    _along_dim("scatter_rows", "embedding", result, 0, indices.reshape(-1), rows, reduction, False)
-    if padding_idx >= 0:
-        result[padding_idx].zero_()
-    return result
-
-
 def _out_of_place(in_place: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def functional(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return in_place(self.clone(memory_format=torch.contiguous_format), *args, **kwargs)
@@ -209,5 +197,5 @@ def install(overrides: Overrides) -> None:
         overrides.add(functional, _out_of_place(kernel))
         overrides.add_out(out, _out_of_place(kernel))
     overrides.add("_index_put_impl_", _index_put)
-    overrides.add("embedding_dense_backward", _embedding_backward)
+    add_native(overrides, "embedding_dense_backward")
     add_checked(overrides, "put_", _put)  # put and put.out call it
