@@ -19,7 +19,8 @@ sb_pairs sb_pairs_take_for_sort(sb_call *call, int64_t count, int64_t key_count)
 sb_pairs sb_pairs_take(sb_call *call, const sb_scatter *scatter) {
     sb_pairs pairs = sb_pairs_take_for_sort(call, scatter->entry_count, scatter->target.count);
     pairs.scatter = scatter;
-    int64_t keys = scatter->target.count + 1;
+    pairs.spans = sb_workspace_take(call, sb_ceil_div(pairs.count, SB_PAIR_TILE), sizeof *pairs.spans);
+    int64_t keys = scatter->target.count;
     if (scatter->width == 1 && keys / (int64_t)sizeof(sb_pair) <= scatter->entry_count * scatter->run_count)
         pairs.entries_of_key = sb_workspace_take(call, keys, 1);
     return pairs;
@@ -55,8 +56,7 @@ SB_INLINE bool locate_line(sb_type index_type, const sb_scatter *scatter, int64_
     return any_dropped;
 }
 
-static void locate_range(const void *work, int64_t begin, int64_t end) {
-    const locating *job = work;
+static void locate_range(const locating *job, int64_t begin, int64_t end) {
     const sb_scatter *scatter = job->pairs->scatter;
     int64_t line = scatter->entries.size[scatter->entries.rank - 1];
     bool by_lines = scatter->index_count == 1 && line >= 4, any_dropped = false;
@@ -77,25 +77,26 @@ static void locate_range(const void *work, int64_t begin, int64_t end) {
         *job->any_dropped = true;
 }
 
+static void locate_tiles(const void *work, int64_t tile, int64_t end) {
+    const locating *job = work;
+    for (const sb_pairs *pairs = job->pairs; tile < end; tile++) {
+        int64_t first = tile * SB_PAIR_TILE, last = sb_min(first + SB_PAIR_TILE, pairs->count);
+        locate_range(job, first, last);
+        sb_key_span span = {UINT32_MAX, 0};
+        for (const sb_pair *pair = pairs->pairs + first; pair < pairs->pairs + last; pair++) {
+            span.lowest = pair->key < span.lowest ? pair->key : span.lowest;
+            span.highest = pair->key > span.highest ? pair->key : span.highest;
+        }
+        pairs->spans[tile] = span;
+    }
+}
+
 sb_status sb_pairs_locate(const sb_pairs *pairs) {
     atomic_bool any_dropped = false;
-    sb_parallel_for(pairs->threads, pairs->scatter->entry_count, 2, locate_range,
+    sb_parallel_for(pairs->threads, sb_ceil_div(pairs->count, SB_PAIR_TILE), 2 * (int64_t)SB_PAIR_TILE, locate_tiles,
                     &(locating){pairs, &any_dropped});
     return any_dropped && sb_scatter_reports_drops(pairs->scatter) ? sb_scatter_check_indices(pairs->scatter)
                                                                    : SB_OK;
-}
-
-bool sb_pairs_fit_in_chunks(const sb_pairs *pairs) {
-    int64_t count = pairs->scatter->entry_count, keys = pairs->scatter->target.count + 1;
-    if (count <= SB_SCATTER_CHUNK)
-        return true;
-    if (!pairs->entries_of_key)
-        return false;
-    uint8_t *seen = memset(pairs->entries_of_key, 0, (size_t)keys);
-    for (const sb_pair *pair = pairs->pairs, *end = pair + count; pair < end; pair++)
-        if (seen[pair->key]++ == SB_SCATTER_CHUNK)
-            return false;
-    return true;
 }
 
 /* One pass of a radix sort. Each part counts and then moves its own pairs, so equal keys keep their order. */

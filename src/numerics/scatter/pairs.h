@@ -8,6 +8,13 @@ typedef struct {
     uint32_t key, source;
 } sb_pair;
 
+/* Unsorted pairs are read in tiles of this many. */
+enum { SB_PAIR_TILE = 1024 };
+
+typedef struct {
+    uint32_t lowest, highest;
+} sb_key_span;
+
 typedef struct {
     const sb_scatter *scatter; /* NULL if they are only sorted */
     int64_t count, key_count;
@@ -16,6 +23,7 @@ typedef struct {
     int parts;
     uint32_t *histograms;
     uint8_t *entries_of_key; /* NULL where counting them would not pay */
+    sb_key_span *spans; /* of each tile */
 } sb_pairs;
 
 /* Takes the memory. The scatter is neither empty nor wide. */
@@ -26,6 +34,13 @@ sb_pairs sb_pairs_take_for_sort(sb_call *call, int64_t count, int64_t key_count)
 
 /* Fills `pairs` in the entries' order. Fails on a bad index, if that is the policy. */
 sb_status sb_pairs_locate(const sb_pairs *pairs);
+
+/* What is done with some pairs, none of them dropped, for one run of the slice. */
+typedef void sb_pair_visit(const void *work, int64_t run, const sb_pair *pairs, int64_t count);
+
+/* Visits the located pairs for each of `runs` runs. Threads take different runs or keys, so each key's pairs
+ * come in their own order. `cost` is that of one pair. */
+void sb_pairs_visit(const sb_pairs *pairs, int64_t runs, int64_t cost, sb_pair_visit *visit, const void *work);
 
 /* True if no key has more than one chunk of entries. It answers false where counting would not pay. */
 bool sb_pairs_fit_in_chunks(const sb_pairs *pairs);

@@ -4,6 +4,7 @@
 #include "core/status.h"
 #include "numerics/scatter/fold.h"
 #include "numerics/scatter/pairs.h"
+#include "numerics/scatter/tally.h"
 
 /* Vectors folded side by side, and how many entries ahead the source is fetched. */
 enum {
@@ -187,6 +188,8 @@ sb_status SB_PER_ISA(sb_scatter_simd)(sb_call *call, const void *problem) {
         return SB_OK;
     if (sb_scatter_is_wide(scatter))
         return SB_UNSUPPORTED;
+    if (sb_scatter_suits_tallies(scatter))
+        return SB_PER_ISA(sb_scatter_by_tallies)(call, scatter);
     _Atomic int64_t long_count = 0;
     folding job = {.scatter = scatter, .sorted = sb_pairs_take(call, scatter), .long_count = &long_count};
     bool assigns = scatter->options.reduction == SB_SCATTER_ASSIGN;

@@ -1,17 +1,13 @@
 /* Single elements need no sort if the target can hold each running result exactly: then folding the entries
  * in their own order gives the same bits. */
-#include "core/parallel.h"
 #include "numerics/scatter/fold.h"
 #include "numerics/scatter/pairs.h"
 
-SB_INLINE void fold_run(sb_type type, sb_scatter_reduction reduction, const sb_pairs *pairs, int64_t run) {
-    const sb_scatter *scatter = pairs->scatter;
+SB_INLINE void fold_run(sb_type type, sb_scatter_reduction reduction, const sb_scatter *scatter, int64_t run, const sb_pair *pairs, int64_t count) {
     const sb_numbering source = scatter->source, target = scatter->target;
     const sb_offsets at = sb_walk_offsets(&scatter->runs, run);
     const double alpha = scatter->options.alpha;
-    for (const sb_pair *pair = pairs->pairs, *stop = pair + scatter->entry_count; pair < stop; pair++) {
-        if (pair->key == target.count)
-            continue;
+    for (const sb_pair *pair = pairs; pair < pairs + count; pair++) {
         int64_t to = sb_numbered_offset(&target, pair->key) + at.target;
         double term = sb_real_load(type, source.data, sb_numbered_offset(&source, pair->source) + at.source);
         sb_real_store(type, target.data, to,
@@ -19,15 +15,12 @@ SB_INLINE void fold_run(sb_type type, sb_scatter_reduction reduction, const sb_p
     }
 }
 
-static void fold_runs(const void *work, int64_t begin, int64_t end) {
-    const sb_pairs *pairs = work;
-    sb_type type = pairs->scatter->type;
-    sb_scatter_reduction reduction = pairs->scatter->options.reduction;
-    for (int64_t run = begin; run < end; run++)
-        if (type == SB_FLOAT32 && reduction == SB_SCATTER_SUM)
-            fold_run(SB_FLOAT32, SB_SCATTER_SUM, pairs, run);
-        else
-            fold_run(type, reduction, pairs, run);
+static void fold_pairs(const void *work, int64_t run, const sb_pair *pairs, int64_t count) {
+    const sb_scatter *scatter = work;
+    if (scatter->type == SB_FLOAT32 && scatter->options.reduction == SB_SCATTER_SUM)
+        fold_run(SB_FLOAT32, SB_SCATTER_SUM, scatter, run, pairs, count);
+    else
+        fold_run(scatter->type, scatter->options.reduction, scatter, run, pairs, count);
 }
 
 bool SB_PER_ISA(sb_pairs_fold_unsorted)(const sb_pairs *pairs) {
@@ -39,6 +32,6 @@ bool SB_PER_ISA(sb_pairs_fold_unsorted)(const sb_pairs *pairs) {
     bool rounds = reduction != SB_SCATTER_MAX && reduction != SB_SCATTER_MIN;
     if (rounds && (scatter->type != sb_working_type(scatter->type) || !sb_pairs_fit_in_chunks(pairs)))
         return false;
-    sb_parallel_for(pairs->threads, scatter->run_count, scatter->entry_count, fold_runs, pairs);
+    sb_pairs_visit(pairs, scatter->run_count, 1, fold_pairs, scatter);
     return true;
 }
