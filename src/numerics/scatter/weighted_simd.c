@@ -138,9 +138,24 @@ SB_INLINE void fold_vectors(sb_type type, const folding *job, sb_chunk chunk, in
         results[i] = sums[i];
 }
 
+/* A matrix times a vector, which is small enough to stay in a cache. */
+SB_INLINE float fold_only_column(sb_type type, const folding *job, sb_chunk chunk) {
+    const sb_source_rows source = job->source;
+    const sb_narrow_term *terms = job->terms;
+    float sum = 0;
+    for (int64_t at = chunk.first; at < chunk.first + chunk.count; at++)
+        if (terms[at].row != SB_NO_NARROW_ROW)
+            sum = fmaf(terms[at].weight, (float)sb_real_load(type, source.data, terms[at].row * source.row_stride), sum);
+    return sum;
+}
+
 SB_INLINE void fold_strip_as(sb_type type, const folding *job, sb_chunk chunk, int64_t column,
                              int64_t columns, sb_vec *results) {
-    bool dense = job->source.step == 1 || job->scatter->width == 1;
+    if (job->scatter->width == 1) {
+        results[0] = sb_vec_splat(fold_only_column(type, job, chunk));
+        return;
+    }
+    bool dense = job->source.step == 1;
     for (int64_t done = 0, vectors; done < columns; done += vectors * SB_VEC_WIDTH, results += vectors) {
         int64_t left = columns - done;
         vectors = !dense ? 1 : left == STRIP_LANES ? STRIP : left >= STRIP_LANES / 2 ? STRIP / 2 : 1;
@@ -232,16 +247,31 @@ static void fold_wide_tasks(const void *work, int64_t task, int64_t end) {
             sb_fold_wide_task(job->scatter, job->terms, task, column);
 }
 
+/* sb_fold_upper_task for narrow slots, a vector of columns at a time. */
+static void fold_upper_columns(const sb_weighted_scatter *scatter, const sb_upper_task *task, int64_t column) {
+    const int64_t width = scatter->width;
+    const int lanes = sb_vec_lanes(width - column);
+    float *slots = (float *)scatter->slots + column, sums[SB_VEC_WIDTH];
+    sb_vec sum = sb_vec_splat(0);
+    for (int64_t i = 0; i < task->count - 1; i++)
+        sum = sb_vec_add(sum, sb_vec_load(slots + (task->first + i * task->stride) * width, lanes));
+    sum = sb_vec_add(sum, sb_vec_load(slots + task->last * width, lanes));
+    sb_vec_store(task->is_final ? sums : slots + task->first * width, lanes, sum);
+    for (int i = 0; task->is_final && i < lanes; i++)
+        sb_weighted_plain_store(scatter, task->key, column + i, sums[i]);
+}
+
 static void fold_upper_tasks(const void *work, int64_t number, int64_t end) {
     const folding *job = work;
     const sb_weighted_scatter *scatter = job->scatter;
+    const int64_t at_once = scatter->is_wide ? 1 : SB_VEC_WIDTH;
     for (; number < end; number++) {
         sb_upper_task task = sb_upper_task_of(scatter, job->level, number);
-        for (int64_t column = 0; task.count > 0 && column < scatter->width; column++)
+        for (int64_t column = 0; task.count > 0 && column < scatter->width; column += at_once)
             if (scatter->is_wide)
                 sb_fold_upper_task(SB_FLOAT64, scatter, &task, column);
             else
-                sb_fold_upper_task(SB_FLOAT32, scatter, &task, column);
+                fold_upper_columns(scatter, &task, column);
     }
 }
 
@@ -253,7 +283,7 @@ sb_status SB_PER_ISA(sb_weighted_sum_simd)(sb_call *call, sb_weighted_scatter *s
     int threads = call->threads;
     int64_t width = scatter->width, keys = scatter->key_count, probes = sb_probe_count(scatter);
     int64_t key_cost = (scatter->entry_count / keys + 1) * (width + 4);
-    sb_parallel_for(threads, probes, 32, find_long_keys, scatter);
+    sb_parallel_for(threads, probes, 128, find_long_keys, scatter);
     if (sb_weighted_copies_source(scatter))
         sb_parallel_for(threads, sb_ceil_div(sb_walk_count(&scatter->rows), SB_VEC_WIDTH),
                         SB_VEC_WIDTH * width, copy_groups, scatter);
@@ -264,6 +294,6 @@ sb_status SB_PER_ISA(sb_weighted_sum_simd)(sb_call *call, sb_weighted_scatter *s
         sb_parallel_for(threads, sb_ceil_div(keys, SB_VEC_WIDTH), SB_VEC_WIDTH * key_cost, fold_groups, &job);
     }
     for (job.level = 1; sb_upper_task_count(scatter, job.level) > 0; job.level++)
-        sb_parallel_for(threads, sb_upper_task_count(scatter, job.level), width, fold_upper_tasks, &job);
+        sb_parallel_for(threads, sb_upper_task_count(scatter, job.level), 4 * width, fold_upper_tasks, &job);
     return SB_OK;
 }

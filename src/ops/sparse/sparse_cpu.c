@@ -4,17 +4,31 @@
 #include "core/parallel.h"
 #include "core/status.h"
 #include "numerics/tree/tree.h"
-#include "ops/sparse/problem.h"
+#include "ops/sparse/batches.h"
 
 typedef struct {
     const sb_sparse_problem *problem;
     sb_weighted_scatter *scatter;
     sb_row_product *product;
     atomic_bool *any_bad;
+    bool in_batches; /* the references take each entry by itself */
 } entry_walk;
 
-static sb_status check_offsets(const sb_sparse_problem *problem) {
-    for (int64_t at = 0; at < sb_offset_count(problem); at++)
+static void find_bad_offsets(const void *work, int64_t at, int64_t end) {
+    const entry_walk *job = work;
+    const sb_sparse_problem problem = *job->problem;
+    bool any_bad = false;
+    for (; at < end; at++)
+        any_bad |= sb_offset_is_bad(&problem, at);
+    if (any_bad)
+        *job->any_bad = true;
+}
+
+static sb_status check_offsets(const sb_call *call, const sb_sparse_problem *problem) {
+    atomic_bool any_bad = false;
+    sb_parallel_for(call->threads, sb_offset_count(problem), 2, find_bad_offsets,
+                    &(entry_walk){.problem = problem, .any_bad = &any_bad});
+    for (int64_t at = 0; any_bad && at < sb_offset_count(problem); at++)
         if (sb_offset_is_bad(problem, at))
             return sb_fail(SB_BAD_INDEX,
                            "offsets must rise from 0 to the number of entries, %lld, but offset %lld is %lld",
@@ -40,11 +54,25 @@ static void set_entries(const void *work, int64_t entry, int64_t end) {
     /* Copies, which the stores cannot alias. */
     const sb_sparse_problem problem = *job->problem;
     const sb_weighted_scatter scatter = *job->scatter;
-    for (sb_sparse_place place = sb_no_place(); entry < end; entry++) {
-        sb_sparse_set_entry(&problem, &scatter, entry, &place);
-        if (sb_place_is_reported(&problem, place))
-            *job->any_bad = true;
+    sb_sparse_place place = sb_no_place();
+    for (int64_t stop; entry < end; entry = stop) {
+        stop = sb_min(entry + SB_SPARSE_BATCH, end);
+        if (job->in_batches && sb_batch_set_entries(&problem, &scatter, entry, stop - entry, &place))
+            continue;
+        for (; entry < stop; entry++) {
+            sb_sparse_set_entry(&problem, &scatter, entry, &place);
+            if (sb_place_is_reported(&problem, place))
+                *job->any_bad = true;
+        }
     }
+}
+
+static void begin_rows(const void *work, int64_t row, int64_t end) {
+    const entry_walk *job = work;
+    const sb_sparse_problem problem = *job->problem;
+    const sb_weighted_scatter scatter = *job->scatter;
+    for (; row < end; row++)
+        sb_sparse_begin_row(&problem, &scatter, row);
 }
 
 static void take_maxima(const void *work, int64_t bag, int64_t end) {
@@ -58,11 +86,11 @@ sb_status sb_sparse_product_with(sb_call *call, const sb_sparse_problem *problem
     sb_weighted_scatter scatter = problem->scatter;
     SB_TRY(sb_weighted_take(call, &scatter));
     SB_TRY(sb_workspace_ready(call));
-    SB_TRY(check_offsets(problem));
-    for (int64_t row = 0; scatter.is_sorted && row <= problem->rows.size; row++)
-        sb_sparse_begin_row(problem, &scatter, row);
+    SB_TRY(check_offsets(call, problem));
     atomic_bool any_bad = false;
-    entry_walk job = {problem, &scatter, NULL, &any_bad};
+    entry_walk job = {problem, &scatter, NULL, &any_bad, sum != sb_weighted_sum_reference};
+    if (scatter.is_sorted)
+        sb_parallel_for(call->threads, problem->rows.size + 1, 4, begin_rows, &job);
     sb_parallel_for(call->threads, problem->entry_count, 4, set_entries, &job);
     if (any_bad)
         return name_bad_index(problem);
@@ -73,24 +101,57 @@ sb_status sb_sparse_product_with(sb_call *call, const sb_sparse_problem *problem
     return SB_OK;
 }
 
+SB_INLINE void fetch_row(const sb_matrix *matrix, int64_t row, int64_t width) {
+    enum { CACHE_LINE = 64, MOST_FETCHED = 8 * CACHE_LINE };
+    int64_t size = sb_type_size(matrix->type);
+    for (int64_t byte = 0; byte < sb_min(width * size, MOST_FETCHED); byte += CACHE_LINE)
+        __builtin_prefetch(matrix->data + row * matrix->row_stride * size + byte);
+}
+
+/* False, with nothing written, unless all the entries count. */
+static bool sample_batch(const entry_walk *job, int64_t first, int64_t count, sb_sparse_place *place) {
+    enum { LOOKAHEAD = 8 };
+    const sb_sparse_problem *problem = job->problem;
+    const sb_list values = problem->values;
+    const sb_matrix by_column = problem->by_column;
+    int64_t rows[SB_SPARSE_BATCH], columns[SB_SPARSE_BATCH];
+    sb_sparse_place next = *place;
+    if (!sb_batch_positions(problem, &problem->rows, first, count, &next.row, rows) ||
+        !sb_batch_positions(problem, &problem->columns, first, count, &next.column, columns))
+        return false;
+    *place = next;
+    for (int64_t i = 0; i < count; i++) {
+        fetch_row(&by_column, columns[sb_min(i + LOOKAHEAD, count - 1)], problem->width);
+        sb_real_store(values.type, values.data, (first + i) * values.stride,
+                      job->product(problem, (sb_sparse_place){rows[i], columns[i]}));
+    }
+    return true;
+}
+
 static void sample_entries(const void *work, int64_t entry, int64_t end) {
     const entry_walk *job = work;
     const sb_sparse_problem *problem = job->problem;
     const sb_list *values = &problem->values;
-    for (sb_sparse_place place = sb_no_place(); entry < end; entry++) {
-        place = sb_place_of(problem, entry, place);
-        if (sb_place_is_reported(problem, place))
-            *job->any_bad = true;
-        sb_real_store(values->type, values->data, entry * values->stride,
-                      sb_place_counts(problem, place) ? job->product(problem, place) : 0);
+    sb_sparse_place place = sb_no_place();
+    for (int64_t stop; entry < end; entry = stop) {
+        stop = sb_min(entry + SB_SPARSE_BATCH, end);
+        if (job->in_batches && sample_batch(job, entry, stop - entry, &place))
+            continue;
+        for (; entry < stop; entry++) {
+            place = sb_place_of(problem, entry, place);
+            if (sb_place_is_reported(problem, place))
+                *job->any_bad = true;
+            sb_real_store(values->type, values->data, entry * values->stride,
+                          sb_place_counts(problem, place) ? job->product(problem, place) : 0);
+        }
     }
 }
 
 sb_status sb_sampled_product_with(sb_call *call, const sb_sparse_problem *problem, sb_row_product *product) {
-    SB_TRY(check_offsets(problem));
+    SB_TRY(check_offsets(call, problem));
     atomic_bool any_bad = false;
     sb_parallel_for(call->threads, problem->entry_count, problem->width + 8, sample_entries,
-                    &(entry_walk){problem, NULL, product, &any_bad});
+                    &(entry_walk){problem, NULL, product, &any_bad, product != sb_row_product_reference});
     return any_bad ? name_bad_index(problem) : SB_OK;
 }
 
