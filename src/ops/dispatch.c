@@ -34,8 +34,8 @@ static void give_workspace(sb_call *call, void *memory, size_t size) {
     call->workspace_used = 0;
 }
 
-/* malloc maps a large block afresh for each call, and faulting that in by small pages can take longer than the
- * op. Huge pages are only a wish, which the system may refuse. */
+/* malloc maps a large block afresh for each call, and faulting that in by small pages can take longer than
+ * the op. Huge pages are only a wish, which the system may refuse. */
 static void *allocate_scratch(size_t size) {
     enum { HUGE_PAGE = 2 << 20, MAPPED_AFRESH = 32 << 20 };
     char *memory = malloc(size);

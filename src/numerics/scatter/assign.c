@@ -7,7 +7,8 @@
 /* Below this many bytes in a run, writing every entry in turn costs less than sorting them. */
 enum { WORTH_SORTING = 128 };
 
-SB_INLINE void assign_as(int64_t size, const sb_scatter *scatter, int64_t run, const sb_pair *pairs, int64_t count) {
+SB_INLINE void assign_as(int64_t size, const sb_scatter *scatter, int64_t run, const sb_pair *pairs,
+                         int64_t count) {
     const sb_numbering source = scatter->source, target = scatter->target;
     const sb_offsets at = sb_walk_offsets(&scatter->runs, run), step = scatter->step;
     const int64_t width = scatter->width;

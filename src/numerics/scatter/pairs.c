@@ -93,8 +93,8 @@ static void locate_tiles(const void *work, int64_t tile, int64_t end) {
 
 sb_status sb_pairs_locate(const sb_pairs *pairs) {
     atomic_bool any_dropped = false;
-    sb_parallel_for(pairs->threads, sb_ceil_div(pairs->count, SB_PAIR_TILE), 2 * (int64_t)SB_PAIR_TILE, locate_tiles,
-                    &(locating){pairs, &any_dropped});
+    sb_parallel_for(pairs->threads, sb_ceil_div(pairs->count, SB_PAIR_TILE), 2 * (int64_t)SB_PAIR_TILE,
+                    locate_tiles, &(locating){pairs, &any_dropped});
     return any_dropped && sb_scatter_reports_drops(pairs->scatter) ? sb_scatter_check_indices(pairs->scatter)
                                                                    : SB_OK;
 }

@@ -23,7 +23,7 @@ typedef struct {
     int parts;
     uint32_t *histograms;
     uint8_t *entries_of_key; /* NULL where counting them would not pay */
-    sb_key_span *spans; /* of each tile */
+    sb_key_span *spans;      /* of each tile */
 } sb_pairs;
 
 /* Takes the memory. The scatter is neither empty nor wide. */
@@ -40,7 +40,8 @@ typedef void sb_pair_visit(const void *work, int64_t run, const sb_pair *pairs, 
 
 /* Visits the located pairs for each of `runs` runs. Threads take different runs or keys, so each key's pairs
  * come in their own order. `cost` is that of one pair. */
-void sb_pairs_visit(const sb_pairs *pairs, int64_t runs, int64_t cost, sb_pair_visit *visit, const void *work);
+void sb_pairs_visit(const sb_pairs *pairs, int64_t runs, int64_t cost, sb_pair_visit *visit,
+                    const void *work);
 
 /* True if no key has more than one chunk of entries. It answers false where counting would not pay. */
 bool sb_pairs_fit_in_chunks(const sb_pairs *pairs);

@@ -4,7 +4,8 @@
 
 #include "numerics/scatter/scatter.h"
 
-/* Every key has a tally, which pays where entries are at least as many. A slice is taken an element at a time.
+/* Every key has a tally, which pays where entries are at least as many. A slice is taken an element at a
+ * time.
  */
 static inline bool sb_scatter_suits_tallies(const sb_scatter *scatter) {
     enum { LARGEST_SLICE = 4 };

@@ -54,8 +54,8 @@ typedef struct {
     atomic_bool *any_dropped;
     int64_t most_tiles;               /* in a round */
     int64_t round_first, round_tiles; /* of the round under way */
-    dealt_term *dealt; /* [tiles, TILE] */
-    uint16_t *ends;    /* [tiles, buckets]: where each bucket ends in its tile */
+    dealt_term *dealt;                /* [tiles, TILE] */
+    uint16_t *ends;                   /* [tiles, buckets]: where each bucket ends in its tile */
 } tallying;
 
 /* Neighbouring keys go to different buckets, since hot keys often are neighbours. The hash does the same for
@@ -73,8 +73,8 @@ static void add_to_level(sb_scatter_reduction reduction, upper_tally *upper, int
         float before = upper->so_far[level];
         int terms = upper->terms[level] % SB_SCATTER_CHUNK;
         carries = upper->terms[level] == SB_SCATTER_CHUNK;
-        upper->so_far[level] =
-            (float)sb_real_fold(SB_FLOAT32, reduction, 1, terms ? before : sb_reduction_identity(reduction), term);
+        upper->so_far[level] = (float)sb_real_fold(SB_FLOAT32, reduction, 1,
+                                                   terms ? before : sb_reduction_identity(reduction), term);
         upper->terms[level] = (uint8_t)(terms + 1);
         term = before;
     }
@@ -117,14 +117,15 @@ SB_INLINE void add_group(sb_scatter_reduction reduction, const tallying *job, fl
 }
 
 /* Calls an SB_INLINE `function(reduction, ...)`, so that each step gets its own loop. */
-#define WITH_STEP(reduction, function, ...)                                      \
-    (sb_reduction_adds(reduction)    ? function(SB_SCATTER_SUM, __VA_ARGS__)     \
-     : (reduction) == SB_SCATTER_MAX ? function(SB_SCATTER_MAX, __VA_ARGS__)     \
-     : (reduction) == SB_SCATTER_MIN ? function(SB_SCATTER_MIN, __VA_ARGS__)     \
+#define WITH_STEP(reduction, function, ...)                                  \
+    (sb_reduction_adds(reduction)    ? function(SB_SCATTER_SUM, __VA_ARGS__) \
+     : (reduction) == SB_SCATTER_MAX ? function(SB_SCATTER_MAX, __VA_ARGS__) \
+     : (reduction) == SB_SCATTER_MIN ? function(SB_SCATTER_MIN, __VA_ARGS__) \
                                      : function(SB_SCATTER_PRODUCT, __VA_ARGS__))
 
 /* Reads up to `most` entries, fills their last group up with dropped ones, and returns the count. */
-static int64_t read_groups(const tallying *job, int64_t first, int64_t most, uint32_t *keys, float *values, sb_term_forecast *next) {
+static int64_t read_groups(const tallying *job, int64_t first, int64_t most, uint32_t *keys, float *values,
+                           sb_term_forecast *next) {
     int64_t count = sb_min(most, job->scatter->entry_count - first);
     if (sb_read_terms(job->scatter, first, count, keys, values, next))
         *job->any_dropped = true;
@@ -224,8 +225,8 @@ SB_INLINE void fold_bucket(sb_scatter_reduction reduction, const tallying *job, 
             tally *of_term[SB_GROUP];
             SB_EACH_IN_GROUP of_term[i] = &tallies[term[i].place];
             float values[SB_GROUP];
- SB_EACH_IN_GROUP values[i] = term[i].value;
- add_group(reduction, job, alpha, of_term, values);
+            SB_EACH_IN_GROUP values[i] = term[i].value;
+            add_group(reduction, job, alpha, of_term, values);
         }
         for (; term < own.end; term++)
             add_term(reduction, job, alpha, &tallies[term->place], term->value);
@@ -325,7 +326,8 @@ sb_status SB_PER_ISA(sb_scatter_by_tallies)(sb_call *call, const sb_scatter *sca
     int64_t lines = (scatter->target.count >> job.bucket_bits) / TALLIES_IN_LINE + 1;
     job.bucket_size = (uint32_t)(lines | 1) * TALLIES_IN_LINE;
     job.tallies = sb_workspace_take(call, (int64_t)job.bucket_size << job.bucket_bits, sizeof *job.tallies);
-    job.uppers = sb_workspace_take(call, (scatter->entry_count + SB_GROUP) / SB_SCATTER_CHUNK, sizeof *job.uppers);
+    job.uppers =
+        sb_workspace_take(call, (scatter->entry_count + SB_GROUP) / SB_SCATTER_CHUNK, sizeof *job.uppers);
     SB_TRY(sb_workspace_ready(call));
     for (int64_t run = 0; run < scatter->run_count; run++)
         for (int64_t column = 0; column < scatter->width; column++) {

@@ -48,7 +48,8 @@ SB_INLINE bool sb_read_line_keys(const sb_scatter *scatter, const sb_entry_place
         const sb_scatter_index *index = &scatter->index[i];
         int64_t wrap = scatter->options.wraps_negative ? index->limit : 0, step = index->stride[last];
         /* The compiler makes vectors of the dense loops. */
-        any_outside |= step != 1 ? sb_add_positions(index->type, index, wrap, place->index[i], step, count, keys)
+        any_outside |= step != 1
+                           ? sb_add_positions(index->type, index, wrap, place->index[i], step, count, keys)
                        : index->type == SB_INT64
                            ? sb_add_positions(SB_INT64, index, wrap, place->index[i], 1, count, keys)
                            : sb_add_positions(SB_INT32, index, wrap, place->index[i], 1, count, keys);
@@ -57,7 +58,8 @@ SB_INLINE bool sb_read_line_keys(const sb_scatter *scatter, const sb_entry_place
         int64_t key = place->numbers.target + at * scatter->entries.stride[last].target, position = 0;
         for (int i = 0; i < scatter->index_count && position >= 0; i++) {
             const sb_scatter_index *index = &scatter->index[i];
-            int64_t value = sb_load_index(index->type, index->data, place->index[i] + at * index->stride[last]);
+            int64_t value =
+                sb_load_index(index->type, index->data, place->index[i] + at * index->stride[last]);
             position = sb_scatter_position(&scatter->options, value, index->limit);
             key += position * index->key_stride;
         }
@@ -70,7 +72,7 @@ SB_INLINE bool sb_read_line_keys(const sb_scatter *scatter, const sb_entry_place
 SB_INLINE void sb_read_line_values(sb_type type, const void *source, int64_t offset, int64_t step,
                                    int64_t count, float *restrict values) {
     int64_t i = 0;
-    for (; step == 1 && i + SB_VEC_WIDTH <= count; i += SB_VEC_WIDTH)
+    for (; SB_VEC_WIDTH > 1 && step == 1 && i + SB_VEC_WIDTH <= count; i += SB_VEC_WIDTH)
         sb_vec_store(values + i, SB_VEC_WIDTH, sb_vec_read(type, source, offset + i, SB_VEC_WIDTH));
     for (; i < count; i++)
         values[i] = (float)sb_real_load(type, source, offset + i * step);

@@ -3,7 +3,8 @@
 #include "numerics/scatter/fold.h"
 #include "numerics/scatter/pairs.h"
 
-SB_INLINE void fold_run(sb_type type, sb_scatter_reduction reduction, const sb_scatter *scatter, int64_t run, const sb_pair *pairs, int64_t count) {
+SB_INLINE void fold_run(sb_type type, sb_scatter_reduction reduction, const sb_scatter *scatter, int64_t run,
+                        const sb_pair *pairs, int64_t count) {
     const sb_numbering source = scatter->source, target = scatter->target;
     const sb_offsets at = sb_walk_offsets(&scatter->runs, run);
     const double alpha = scatter->options.alpha;

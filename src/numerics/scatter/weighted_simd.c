@@ -145,7 +145,8 @@ SB_INLINE float fold_only_column(sb_type type, const folding *job, sb_chunk chun
     float sum = 0;
     for (int64_t at = chunk.first; at < chunk.first + chunk.count; at++)
         if (terms[at].row != SB_NO_NARROW_ROW)
-            sum = fmaf(terms[at].weight, (float)sb_real_load(type, source.data, terms[at].row * source.row_stride), sum);
+            sum = fmaf(terms[at].weight,
+                       (float)sb_real_load(type, source.data, terms[at].row * source.row_stride), sum);
     return sum;
 }
 
@@ -248,7 +249,8 @@ static void fold_wide_tasks(const void *work, int64_t task, int64_t end) {
 }
 
 /* sb_fold_upper_task for narrow slots, a vector of columns at a time. */
-static void fold_upper_columns(const sb_weighted_scatter *scatter, const sb_upper_task *task, int64_t column) {
+static void fold_upper_columns(const sb_weighted_scatter *scatter, const sb_upper_task *task,
+                               int64_t column) {
     const int64_t width = scatter->width;
     const int lanes = sb_vec_lanes(width - column);
     float *slots = (float *)scatter->slots + column, sums[SB_VEC_WIDTH];

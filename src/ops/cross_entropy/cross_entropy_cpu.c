@@ -1,21 +1,31 @@
 /* What surrounds a pass over the logits on the CPU, and the reference's own passes. */
 #include "core/parallel.h"
+#include "core/search.h"
 #include "core/status.h"
 #include "ops/cross_entropy/plain.h"
 
-static sb_status check_indices(const sb_ce_problem *problem) {
+static int64_t find_bad_target(const void *work, int64_t sample, int64_t end) {
+    const sb_ce_problem *problem = work;
+    while (sample < end) {
+        int64_t at = sb_ce_locate(problem, sample).target;
+        int64_t stop = sb_min(end, sample - sample % problem->size[0] + problem->size[0]);
+        for (; sample < stop; sample++, at += problem->target.stride[0])
+            if (sb_ce_is_bad(problem, sb_load_index(problem->target.type, problem->target.data, at)))
+                return sample;
+    }
+    return end;
+}
+
+static sb_status check_indices(const sb_call *call, const sb_ce_problem *problem) {
     if (problem->has_probabilities || problem->policy != SB_INDEX_ERROR)
         return SB_OK;
-    for (int64_t line = 0; line < problem->samples; line += problem->size[0]) {
-        int64_t at = sb_ce_locate(problem, line).target;
-        for (int64_t i = 0; i < problem->size[0]; i++, at += problem->target.stride[0]) {
-            int64_t index = sb_load_index(problem->target.type, problem->target.data, at);
-            if (sb_ce_is_bad(problem, index))
-                return sb_fail(SB_BAD_INDEX, "target %lld is out of range for %lld classes", (long long)index,
-                               (long long)problem->classes);
-        }
-    }
-    return SB_OK;
+    int64_t sample = sb_parallel_search(call->threads, problem->samples, 1, find_bad_target, problem);
+    if (sample == problem->samples)
+        return SB_OK;
+    int64_t index =
+        sb_load_index(problem->target.type, problem->target.data, sb_ce_locate(problem, sample).target);
+    return sb_fail(SB_BAD_INDEX, "target %lld is out of range for %lld classes", (long long)index,
+                   (long long)problem->classes);
 }
 
 static double sum_plane(const sb_ce_plan *plan, int plane, int64_t sample) {
@@ -53,7 +63,7 @@ sb_status sb_ce_forward_on_cpu(sb_call *call, const sb_ce_problem *problem, sb_c
     enum { JOIN_COST = 64 };
     sb_ce_plan plan = sb_ce_plan_of(call, problem);
     SB_TRY(sb_ce_take_forward_workspace(call, &plan));
-    SB_TRY(check_indices(problem));
+    SB_TRY(check_indices(call, problem));
     if (problem->samples > 0)
         pass(call, &plan);
     if (problem->blocks > 1)
@@ -69,7 +79,7 @@ sb_status sb_ce_forward_on_cpu(sb_call *call, const sb_ce_problem *problem, sb_c
 
 sb_status sb_ce_backward_on_cpu(sb_call *call, const sb_ce_problem *problem, sb_ce_pass *pass) {
     sb_ce_plan plan = sb_ce_plan_of(call, problem);
-    SB_TRY(check_indices(problem));
+    SB_TRY(check_indices(call, problem));
     if (problem->samples > 0)
         pass(call, &plan);
     return SB_OK;

@@ -138,7 +138,15 @@ SB_INLINE void sum_short_lines(sb_type type, sb_cumsum_problem problem, bundle l
         double sum = 0;
         for (int64_t i = 0; i < lines.length; i++) {
             sum += sb_real_load(type, problem.input, source + i * problem.step.source);
-            sb_real_store(type, problem.output, target + i * problem.step.target, sum);
+            if (type == SB_FLOAT32)
+                ((float *)problem.output)[target + i * problem.step.target] = (float)sum;
+            else
+                sb_real_store(type, problem.output, target + i * problem.step.target, sum);
+        }
+        /* A NaN stays to the line's end, so one look tells whether there are any to make canonical. */
+        for (int64_t i = 0; type == SB_FLOAT32 && isnan(sum) && i < lines.length; i++) {
+            float *output = (float *)problem.output + target + i * problem.step.target;
+            *output = sb_canonical_float(*output);
         }
     }
 }

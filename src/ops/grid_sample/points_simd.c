@@ -1,13 +1,30 @@
-/* Loops here have fixed lengths, over a tile of points or a pack of channels, for the compiler to vectorise.
- */
+/* The pass over the points: it locates them, and gives the gradients that belong to each.
+ * Loops here have fixed lengths, over a tile of points, for the compiler to vectorise. */
 typedef float real;
 #include "ops/grid_sample/on_cpu.h"
+#include "ops/grid_sample/spread.h"
+#include "ops/grid_sample/tile_runs.h"
 
-enum { TILE = 256 };
+enum { TILE = SB_POINT_TILE };
+enum { COORDINATES, MASK, GRAD_OUTPUT, OUTPUT, GRAD_COORDINATES, GRAD_MASK, POINT_TENSORS };
 
-SB_INLINE float load(sb_type type, const void *data, int64_t offset) {
-    return (float)sb_real_load(type, data, offset);
-}
+/* A point with a corner that is no pixel. */
+typedef struct {
+    int64_t input_offset;
+    int number;
+    unsigned inside;
+} edge_point;
+
+typedef struct {
+    int64_t first;
+    int count, edge_count;
+    float place[SB_MAX_AXES][TILE], slope[SB_MAX_AXES][TILE], fraction[SB_MAX_AXES][TILE], mask[TILE];
+    int32_t low[SB_MAX_AXES][TILE], cell[TILE];
+    uint32_t inside[TILE];
+    int64_t input_offset[TILE]; /* of corner 0; for an edge point, of its image */
+    /* Corners that are neighbours along x stay side by side, so that they move as one. */
+    float corners[SB_MAX_CORNERS / 2][TILE][2], grad[TILE], value[TILE], sums[SB_MAX_AXES][TILE];
+} point_tile;
 
 SB_INLINE void advance(const sb_points *points, sb_spot *point) {
     for (int axis = 0; axis < SB_MAX_AXES; axis++) {
@@ -19,53 +36,141 @@ SB_INLINE void advance(const sb_points *points, sb_spot *point) {
         *point = (sb_spot){.batch = point->batch + 1};
 }
 
-typedef struct {
-    int count;
-    sb_spot spot[TILE];
-    int64_t grad_offset[TILE], input_offset[TILE], output_offset[TILE];
-    unsigned inside[TILE];
-    float fraction[SB_MAX_AXES][TILE], slope[TILE][SB_MAX_AXES], mask[TILE];
-    float corners[SB_MAX_CORNERS][TILE], grad[TILE], value[TILE], sums[SB_MAX_AXES][TILE];
-} point_tile;
+SB_INLINE void place_taps(sb_type type, const sb_points *points, point_tile *tile) {
+    sb_spot point = sb_spot_of(points, points->extent, (uint32_t)tile->first);
+    for (int i = 0; i < tile->count; i++, advance(points, &point))
+        for (int axis = 0; axis < 2; axis++)
+            tile->place[axis][i] = sb_coordinate(type, points, point, axis, &tile->slope[axis][i]);
+}
 
-SB_INLINE void locate_tile(sb_type type, int axes, const sb_cells *cells, int64_t first, point_tile *tile) {
-    const sb_points *points = cells->points;
-    sb_spot point = sb_spot_of(points, points->extent, (uint32_t)first);
-    for (int i = 0; i < tile->count; i++, advance(points, &point)) {
-        sb_located found = {.grad_offset = sb_spot_offset(&points->grad_output, point),
-                            .mask = (float)sb_mask_at(type, points, point)};
-        int32_t low[SB_MAX_AXES];
-        found.cell = sb_find_cell(type, axes, points, point, low, found.fraction, tile->slope[i]);
-        if (cells->located)
-            cells->located[first + i] = found;
-        tile->spot[i] = point;
-        tile->grad_offset[i] = found.grad_offset;
-        tile->output_offset[i] = points->output.data ? sb_spot_offset(&points->output, point) : 0;
-        tile->inside[i] = sb_corners_inside(axes, points, point, found.cell, low, &tile->input_offset[i]);
-        tile->mask[i] = found.mask;
-        for (int axis = 0; axis < axes; axis++)
-            tile->fraction[axis][i] = found.fraction[axis];
+/* sb_coordinate and sb_pad, for a grid's values in `place`. */
+static void place_grid(const sb_points *points, int axis, int count, float *place, float *slopes) {
+    const float span = (float)(points->size[axis] - points->align_corners);
+    const sb_vec zero = sb_vec_splat(0), half = sb_vec_splat(0.5f),
+                 last = sb_vec_splat((float)(points->size[axis] - 1));
+    const bool aligns = points->align_corners, clamps = points->padding == SB_GRID_BORDER;
+    for (int i = 0; i < count; i += SB_VEC_WIDTH) {
+        sb_vec x = sb_vec_add(sb_vec_load(place + i, SB_VEC_WIDTH), sb_vec_splat(1)),
+               slope = sb_vec_splat(span / 2);
+        x = aligns ? sb_vec_mul(sb_vec_mul(x, half), sb_vec_splat(span))
+                   : sb_vec_mul(sb_vec_fma(x, sb_vec_splat(span), sb_vec_splat(-1)), half);
+        if (clamps) {
+            sb_vec within =
+                sb_vec_select(sb_vec_less(zero, x), sb_vec_select(sb_vec_less(x, last), slope, zero), zero);
+            slope = sb_vec_select(sb_vec_is_nan(x), slope, within);
+            x = sb_vec_select(sb_vec_is_nan(x), x, sb_vec_smaller(sb_vec_larger(x, zero), last));
+        }
+        sb_vec_store(place + i, SB_VEC_WIDTH, x);
+        sb_vec_store(slopes + i, SB_VEC_WIDTH, slope);
+    }
+    for (int i = 0; points->padding == SB_GRID_REFLECTION && i < count; i++)
+        place[i] = sb_pad(SB_FLOAT32, points, axis, place[i], &slopes[i]);
+}
+
+SB_INLINE uint32_t all_ones_if(bool condition) {
+    return -(uint32_t)condition;
+}
+
+/* One axis's share of sb_find_cell and sb_corners_inside, by masks where those branch. */
+SB_INLINE void cut_axis(const sb_points *points, int axis, point_tile *tile) {
+    const int32_t size = (int32_t)points->size[axis];
+    const uint32_t pitch = (uint32_t)points->pitch[axis], high_side = axis == 0   ? 0xaa
+                                                                      : axis == 1 ? 0xcc
+                                                                                  : 0xf0;
+    const uint32_t spread_nan = points->is_deformed ? SB_NAN_FLOAT32 : 0;
+    for (int i = 0; i < TILE; i++) {
+        float given = tile->place[axis][i];
+        uint32_t fits = all_ones_if(given >= -1) & all_ones_if(given < (float)INT32_MAX);
+        float x = sb_float_from_bits((sb_float_bits(given) & fits) | (sb_float_bits(-2) & ~fits));
+        int32_t low = (int32_t)x;
+        low -= x < (float)low;
+        uint32_t is_near = fits & all_ones_if(low < size);
+        /* Adding 0 gives x = -0 the fraction +0. */
+        tile->fraction[axis][i] = sb_float_from_bits((sb_float_bits(x - (float)low + 0) & is_near) |
+                                                     (spread_nan & all_ones_if(given != given)));
+        tile->low[axis][i] = (int32_t)((uint32_t)low & is_near);
+        tile->cell[i] = (int32_t)((axis == 0 ? 0 : (uint32_t)tile->cell[i]) + ((uint32_t)low + 1) * pitch);
+        tile->inside[i] = (axis == 0 ? 0xff : tile->inside[i]) & is_near &
+                          ((all_ones_if(low >= 0) & ~high_side) | (all_ones_if(low < size - 1) & high_side));
     }
 }
 
-SB_INLINE void read_channel(sb_type type, int axes, const sb_points *points, int64_t channel,
-                            point_tile *tile) {
-    const sb_strided input = points->input, grads = points->grad_output;
-    for (int i = 0; i < tile->count; i++) {
-        int64_t offset = tile->input_offset[i] + channel * input.channel;
-        unsigned inside = tile->inside[i];
-        if (inside == 0xff) {
+/* Hands the points on to the spreading. */
+static void keep_points(const sb_spreading *spreading, const sb_tile_runs *grads, const point_tile *tile) {
+    const sb_points *points = spreading->points;
+    sb_spread_point *restrict located = spreading->located + tile->first;
+    for (int run = 0, i = 0; run < grads->count; run++) {
+        int64_t offset = grads->offset[run], step = grads->step;
+        for (int end = i + grads->length[run]; i < end; i++, offset += step)
+            located[i] = (sb_spread_point){
+                offset, {tile->fraction[0][i], tile->fraction[1][i], tile->fraction[2][i]}, tile->mask[i]};
+    }
+    sb_pair *restrict pairs = spreading->by_cell.pairs + tile->first;
+    const uint32_t dropped = (uint32_t)spreading->by_cell.key_count, first = (uint32_t)tile->first;
+    for (int64_t image = tile->first / points->points, i = 0; i < tile->count; image++) {
+        uint32_t first_key = (uint32_t)(image * points->cells);
+        for (int64_t end = sb_min((image + 1) * points->points - tile->first, tile->count); i < end; i++) {
+            uint32_t key = first_key + (uint32_t)tile->cell[i];
+            pairs[i] = (sb_pair){tile->inside[i] ? key : dropped, first + (uint32_t)i};
+        }
+    }
+}
+
+SB_INLINE void find_corners(int axes, const sb_points *points, point_tile *tile, edge_point *edges) {
+    const sb_strided input = points->input;
+    int edge_count = 0;
+    for (int64_t image = tile->first / points->points, i = 0; i < tile->count; image++) {
+        int64_t origin = image / points->groups * input.batch + image % points->groups * input.group;
+        for (int64_t end = sb_min((image + 1) * points->points - tile->first, tile->count); i < end; i++) {
+            int64_t offset = origin;
+            SB_UNROLL
+            for (int axis = 0; axis < axes; axis++)
+                offset += tile->low[axis][i] * input.axis[axis];
+            tile->input_offset[i] = tile->inside[i] == 0xff ? offset : origin;
+            if (tile->inside[i] != 0xff)
+                edges[edge_count++] = (edge_point){offset, (int)i, tile->inside[i]};
+        }
+    }
+    tile->edge_count = edge_count;
+}
+
+/* Every point is read as if it were inside, and the edge points again. If any is inside, so is an image's
+ * first cell of pixels. */
+SB_INLINE void read_corners(sb_type type, int axes, const sb_points *points, int64_t channel,
+                            const edge_point *edges, point_tile *tile) {
+    const sb_strided input = points->input;
+    const int64_t plane = channel * input.channel;
+    const int64_t ahead = channel + 1 < points->channels ? input.channel : 0;
+    const int count = tile->edge_count < tile->count ? tile->count : 0;
+    if (type == SB_FLOAT32 && input.axis[0] == 1)
+        for (int i = 0; i < count; i++) {
+            const float *low = (const float *)input.data + plane + tile->input_offset[i];
+            SB_UNROLL
+            for (int corner = 0; corner < 1 << axes; corner += 2) {
+                const float *pair = low + sb_corner_step(input.axis, corner);
+                __builtin_prefetch(pair + ahead);
+                memcpy(tile->corners[corner / 2][i], pair, 2 * sizeof *pair);
+            }
+        }
+    else
+        for (int i = 0; i < count; i++) {
+            int64_t low = plane + tile->input_offset[i];
             SB_UNROLL
             for (int corner = 0; corner < 1 << axes; corner++)
-                tile->corners[corner][i] =
-                    load(type, input.data, offset + sb_corner_step(input.axis, corner));
-        } else {
-            for (int corner = 0; corner < 1 << axes; corner++)
-                tile->corners[corner][i] =
-                    inside >> corner & 1 ? load(type, input.data, offset + sb_corner_step(input.axis, corner))
-                                         : 0;
+                tile->corners[corner / 2][i][corner % 2] =
+                    (float)sb_real_load(type, input.data, low + sb_corner_step(input.axis, corner));
         }
-        tile->grad[i] = inside ? load(type, grads.data, tile->grad_offset[i] + channel * grads.channel) : 0;
+    for (const edge_point *edge = edges; edge < edges + tile->edge_count; edge++) {
+        const edge_point own = *edge;
+        SB_UNROLL
+        for (int corner = 0; corner < 1 << axes; corner++)
+            tile->corners[corner / 2][own.number][corner % 2] =
+                own.inside >> corner & 1
+                    ? (float)sb_real_load(type, input.data,
+                                          plane + own.input_offset + sb_corner_step(input.axis, corner))
+                    : 0;
+        if (!own.inside)
+            tile->grad[own.number] = 0;
     }
 }
 
@@ -74,7 +179,7 @@ SB_INLINE void add_channel(int axes, point_tile *tile) {
         float corners[SB_MAX_CORNERS], fraction[SB_MAX_AXES], sums[SB_MAX_AXES];
         SB_UNROLL
         for (int corner = 0; corner < 1 << axes; corner++)
-            corners[corner] = tile->corners[corner][i];
+            corners[corner] = tile->corners[corner / 2][i][corner % 2];
         SB_UNROLL
         for (int axis = 0; axis < SB_MAX_AXES; axis++) {
             fraction[axis] = tile->fraction[axis][i];
@@ -87,183 +192,78 @@ SB_INLINE void add_channel(int axes, point_tile *tile) {
     }
 }
 
-SB_INLINE void visit_tiles(sb_type type, int axes, const sb_cells *cells, int64_t begin, int64_t end) {
-    const sb_points *points = cells->points;
-    const sb_strided output = points->output;
-    point_tile tile = {0};
-    for (int64_t first = begin; first < end; first += TILE) {
-        tile.count = (int)sb_min(TILE, end - first);
-        locate_tile(type, axes, cells, first, &tile);
-        if (!sb_points_read_input(points))
-            continue;
-        memset(tile.sums, 0, sizeof tile.sums);
-        for (int64_t channel = 0; channel < points->channels; channel++) {
-            read_channel(type, axes, points, channel, &tile);
-            add_channel(axes, &tile);
-            for (int i = 0; output.data && i < tile.count; i++)
-                sb_real_store(type, output.data, tile.output_offset[i] + channel * output.channel,
-                              tile.value[i]);
-        }
-        for (int i = 0; i < tile.count; i++)
-            sb_store_sums(type, axes, points, tile.spot[i], tile.slope[i], tile.mask[i],
-                          (float[]){tile.sums[0][i], tile.sums[1][i], tile.sums[2][i]});
+SB_INLINE void locate_tile(sb_type type, int axes, const sb_points *points, const sb_tile_runs *runs,
+                           point_tile *tile) {
+    sb_read_runs(type, &runs[MASK], 0, tile->mask);
+    if (points->is_deformed)
+        place_taps(type, points, tile);
+    for (int axis = 0; !points->is_deformed && axis < axes; axis++) {
+        sb_read_runs(type, &runs[COORDINATES], axis, tile->place[axis]);
+        place_grid(points, axis, tile->count, tile->place[axis], tile->slope[axis]);
     }
-}
-
-/* The 16-bit dtypes share their loops. */
-#define WITH_SHAPE(points, function, ...)                                                                    \
-    ((points)->type == SB_FLOAT32                                                                            \
-         ? (points)->axes == 2 ? function(SB_FLOAT32, 2, __VA_ARGS__) : function(SB_FLOAT32, 3, __VA_ARGS__) \
-     : (points)->axes == 2 ? function(half_type(points), 2, __VA_ARGS__)                                     \
-                           : function(half_type(points), 3, __VA_ARGS__))
-
-SB_INLINE sb_type half_type(const sb_points *points) {
-    return points->type == SB_BFLOAT16 ? SB_BFLOAT16 : SB_FLOAT16;
-}
-
-static void visit_task(const void *untyped, int64_t begin, int64_t end) {
-    const sb_cells *cells = untyped;
-    WITH_SHAPE(cells->points, visit_tiles, cells, begin, end);
-}
-
-/* The input's gradient. Adding the sorted points to their corners, one after another, gives each pixel its
- * terms in the right order. The sums are numbered as the cells are, so that no corner needs a check. */
-
-typedef struct {
-    float lane[SB_CHANNEL_PACK];
-} pack;
-
-typedef struct {
-    const sb_points *points;
-    sb_image_cells image;
-    int64_t channel_offset[SB_CHANNEL_PACK]; /* in grad_output; spare lanes repeat the last channel */
-} pack_source;
-
-SB_INLINE void add_point(sb_type type, int axes, const pack_source *from, const sb_located *point,
-                         const int64_t *pitch, pack *restrict sums) {
-    float grad[SB_CHANNEL_PACK], fraction[SB_MAX_AXES];
-    memcpy(fraction, point->fraction, sizeof fraction);
-    for (int lane = 0; lane < SB_CHANNEL_PACK; lane++)
-        grad[lane] = point->mask * load(type, from->points->grad_output.data,
-                                        point->grad_offset + from->channel_offset[lane]);
     SB_UNROLL
-    for (int corner = 0; corner < 1 << axes; corner++) {
-        float weight = sb_corner_weight(axes, fraction, corner);
-        pack *sum = sums + sb_corner_step(pitch, corner);
-#pragma GCC unroll 1 /* so that it becomes one vector operation */
-        for (int lane = 0; lane < SB_CHANNEL_PACK; lane++)
-            sum->lane[lane] = fmaf(weight, grad[lane], sum->lane[lane]);
+    for (int axis = 0; axis < axes; axis++)
+        cut_axis(points, axis, tile);
+}
+
+SB_INLINE void sum_channels(sb_type type, int axes, const sb_points *points, const sb_tile_runs *runs,
+                            point_tile *tile) {
+    edge_point edges[TILE];
+    find_corners(axes, points, tile, edges);
+    memset(tile->sums, 0, sizeof tile->sums);
+    for (int64_t channel = 0; channel < points->channels; channel++) {
+        sb_read_runs(type, &runs[GRAD_OUTPUT], channel, tile->grad);
+        read_corners(type, axes, points, channel, edges, tile);
+        add_channel(axes, tile);
+        sb_write_runs(type, &runs[OUTPUT], channel, tile->value);
     }
-}
-
-static const int64_t one_cell_pitch[SB_MAX_AXES] = {1, 2, 4};
-
-SB_INLINE void add_chunk(sb_type type, int axes, const pack_source *from, int64_t first, int64_t count,
-                         pack *sums) {
-    for (int64_t at = first; at < first + count; at++)
-        add_point(type, axes, from, &from->image.located[from->image.order[at]], one_cell_pitch, sums);
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): five levels at most
-static void add_hot(const pack_source *from, int64_t first, int64_t count, const int64_t *pitch, pack *sums) {
-    pack own[SB_MAX_CORNERS] = {0};
-    if (count <= SB_SCATTER_CHUNK)
-        WITH_SHAPE(from->points, add_chunk, from, first, count, own);
-    else
-        for (int64_t done = 0, part = sb_hot_part(count); done < count; done += part)
-            add_hot(from, first + done, sb_min(part, count - done), one_cell_pitch, own);
-    for (int corner = 0; corner < 1 << from->points->axes; corner++)
-        for (int lane = 0; lane < SB_CHANNEL_PACK; lane++)
-            sums[sb_corner_step(pitch, corner)].lane[lane] += own[corner].lane[lane];
-}
-
-/* The sorted order jumps about: a point is fetched well ahead, and then its gradients. */
-SB_INLINE void prefetch(sb_type type, const pack_source *from, int64_t at, int64_t end) {
-    enum { AHEAD = 16 };
-    if (at + 2 * (int64_t)AHEAD >= end)
-        return;
-    __builtin_prefetch(&from->image.located[from->image.order[at + 2 * (int64_t)AHEAD]]);
-    int64_t offset = from->image.located[from->image.order[at + AHEAD]].grad_offset;
-    for (int lane = 0; lane < SB_CHANNEL_PACK; lane++)
-        __builtin_prefetch(from->points->grad_output.data +
-                           (offset + from->channel_offset[lane]) * sb_type_size(type));
-}
-
-static int64_t sum_count(const sb_points *points) {
-    return points->cells + sb_corner_step(points->pitch, (1 << points->axes) - 1);
-}
-
-SB_INLINE void write_sums(sb_type type, const sb_points *points, sb_spot row, int64_t channel,
-                          const pack *sums, int lane) {
-    const sb_strided target = points->grad_input;
-    int64_t width = points->size[0], offset = sb_spot_offset(&target, row) + channel * target.channel;
-    sums += sb_cell_after(points, row);
-    for (int64_t x = 0; x < width; x++)
-        if (type == SB_FLOAT32)
-            ((float *)target.data)[offset + x * target.axis[0]] = sb_canonical_float(sums[x].lane[lane]);
-        else
-            sb_real_store(type, target.data, offset + x * target.axis[0], sums[x].lane[lane]);
-}
-
-SB_INLINE void spread_pack(sb_type type, int axes, const sb_cells *cells, int64_t image, int64_t channel,
-                           pack *sums) {
-    const sb_points *points = cells->points;
-    pack_source from = {points, sb_cells_of(cells, image), {0}};
-    int lanes = (int)sb_min(SB_CHANNEL_PACK, points->channels - channel);
-    for (int lane = 0; lane < SB_CHANNEL_PACK; lane++)
-        from.channel_offset[lane] = (channel + sb_min(lane, lanes - 1)) * points->grad_output.channel;
-    memset(sums, 0, (size_t)sum_count(points) * sizeof *sums);
-    const int64_t pitch[] = {1, points->pitch[1], points->pitch[2]};
-    for (int64_t at = 0, end = from.image.starts[points->cells]; at < end;) {
-        prefetch(type, &from, at, end);
-        const sb_located *point = &from.image.located[from.image.order[at]];
-        int64_t left = from.image.starts[point->cell + 1] - at;
-        if (left > SB_SCATTER_CHUNK)
-            add_hot(&from, at, left, pitch, sums + point->cell);
-        else
-            add_point(type, axes, &from, point, pitch, sums + point->cell);
-        at += left > SB_SCATTER_CHUNK ? left : 1;
+    for (int axis = 0; axis < axes; axis++) {
+        for (int i = 0; i < TILE; i++)
+            tile->value[i] = tile->slope[axis][i] * tile->mask[i] * tile->sums[axis][i];
+        sb_write_runs(type, &runs[GRAD_COORDINATES], axis, tile->value);
     }
-    sb_spot row = sb_spot_of(points, points->size, (uint32_t)(image * points->pixels));
-    for (row.at[2] = 0; row.at[2] < points->size[2]; row.at[2]++)
-        for (row.at[1] = 0; row.at[1] < points->size[1]; row.at[1]++)
-            for (int lane = 0; lane < lanes; lane++)
-                write_sums(type, points, row, channel + lane, sums, lane);
+    sb_write_runs(type, &runs[GRAD_MASK], 0, tile->sums[2]);
 }
 
-/* Each part has sums of its own, for a share of all images' packs. */
-typedef struct {
-    sb_cells cells;
-    int64_t packs, parts;
-    pack *sums;
-} spread_work;
+SB_INLINE void visit_tile(sb_type type, int axes, const sb_spreading *spreading, const sb_tile_runs *runs,
+                          point_tile *tile) {
+    locate_tile(type, axes, spreading->points, runs, tile);
+    if (spreading->located)
+        keep_points(spreading, &runs[GRAD_OUTPUT], tile);
+    if (sb_points_read_input(spreading->points))
+        sum_channels(type, axes, spreading->points, runs, tile);
+}
 
-static void spread_task(const void *untyped, int64_t begin, int64_t end) {
-    const spread_work *work = untyped;
-    const sb_points *points = work->cells.points;
-    int64_t jobs = sb_image_count(points) * work->packs;
-    pack *sums = work->sums + begin * sum_count(points);
-    for (int64_t job = begin * jobs / work->parts; job < end * jobs / work->parts; job++)
-        WITH_SHAPE(points, spread_pack, &work->cells, job / work->packs, job % work->packs * SB_CHANNEL_PACK,
-                   sums);
+static void visit_tiles(const void *work, int64_t number, int64_t end) {
+    const sb_spreading *spreading = work;
+    const sb_points *points = spreading->points;
+    const sb_strided *tensors[POINT_TENSORS] = {&points->coordinates,      &points->mask,
+                                                &points->grad_output,      &points->output,
+                                                &points->grad_coordinates, &points->grad_mask};
+    sb_tile_runs runs[POINT_TENSORS];
+    for (int i = 0; i < POINT_TENSORS; i++)
+        sb_start_runs(points, tensors[i], &runs[i]);
+    point_tile tile = {0};
+    for (int i = 0; i < TILE; i++)
+        tile.mask[i] = 1;
+    for (; number < end; number++) {
+        tile.first = number * TILE;
+        tile.count = (int)sb_min(TILE, sb_image_count(points) * points->points - tile.first);
+        for (int i = 0; i < POINT_TENSORS; i++)
+            sb_find_runs(tile.first, tile.count, &runs[i]);
+        SB_WITH_SHAPE(points, visit_tile, spreading, runs, &tile);
+    }
 }
 
 static sb_status run_slice(sb_call *call, const void *untyped) {
     const sb_points *points = untyped;
     if (points->mode != SB_GRID_LINEAR)
         return sb_taps_on_cpu(call, points, SB_PER_ISA(sb_weighted_sum_simd));
-    int64_t images = sb_image_count(points), items = points->points + points->cells;
-    spread_work work = {sb_cells_take(call, points), sb_ceil_div(points->channels, SB_CHANNEL_PACK), 0, NULL};
-    work.parts = points->grad_input.data ? sb_min(call->threads, images * work.packs) : 0;
-    work.sums = sb_workspace_take(call, work.parts * sum_count(points), sizeof *work.sums);
+    sb_spreading spreading = SB_PER_ISA(sb_spreading_take)(call, points);
     SB_TRY(sb_workspace_ready(call));
-    sb_parallel_for(call->threads, images * points->points, (points->channels + 4) << points->axes,
-                    visit_task, &work.cells);
-    if (work.parts > 0) {
-        sb_parallel_for(call->threads, images, items, sb_cells_sort, &work.cells);
-        sb_parallel_for(call->threads, work.parts, images * points->channels * items / work.parts,
-                        spread_task, &work);
-    }
+    sb_parallel_for(call->threads, sb_ceil_div(sb_image_count(points) * points->points, TILE),
+                    TILE * (points->channels + 4) << points->axes, visit_tiles, &spreading);
+    SB_PER_ISA(sb_spread)(call, &spreading);
     return SB_OK;
 }
 

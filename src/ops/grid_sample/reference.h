@@ -4,6 +4,60 @@
 
 #include "ops/grid_sample/on_cpu.h"
 
+typedef struct {
+    int64_t grad_offset;
+    int32_t cell;
+    real fraction[SB_MAX_AXES], mask;
+} sb_located;
+
+/* The arrays are NULL if the input's gradient is not wanted. */
+typedef struct {
+    const sb_points *points;
+    sb_located *located; /* [images, points] */
+    int32_t *order;      /* [images, points]: the numbers of an image's points, by cell */
+    int32_t *starts;     /* [images, cells + 2]: where each cell begins in that order */
+} sb_cells;
+
+typedef struct {
+    const sb_located *located;
+    const int32_t *order, *starts;
+} sb_image_cells;
+
+static sb_cells sb_cells_take(sb_call *call, const sb_points *points) {
+    sb_cells cells = {.points = points};
+    if (points->grad_input.data) {
+        int64_t images = sb_image_count(points);
+        cells.located = sb_workspace_take(call, images * points->points, sizeof *cells.located);
+        cells.order = sb_workspace_take(call, images * points->points, sizeof *cells.order);
+        cells.starts = sb_workspace_take(call, images * (points->cells + 2), sizeof *cells.starts);
+    }
+    return cells;
+}
+
+static sb_image_cells sb_cells_of(const sb_cells *cells, int64_t image) {
+    int64_t first = image * cells->points->points;
+    return (sb_image_cells){cells->located + first, cells->order + first,
+                            cells->starts + image * (cells->points->cells + 2)};
+}
+
+/* A counting sort of each image's located points. */
+static void sb_cells_sort(const void *untyped, int64_t begin, int64_t end) {
+    const sb_cells *cells = untyped;
+    int64_t count = cells->points->points, cell_count = cells->points->cells;
+    for (int64_t image = begin; image < end; image++) {
+        const sb_located *located = cells->located + image * count;
+        int32_t *order = cells->order + image * count, *starts = cells->starts + image * (cell_count + 2);
+        memset(starts, 0, (size_t)(cell_count + 2) * sizeof *starts);
+        for (int64_t point = 0; point < count; point++)
+            starts[located[point].cell + 2] += located[point].cell >= 0;
+        for (int64_t cell = 2, sum = 0; cell < cell_count + 2; cell++)
+            starts[cell] = (int32_t)(sum += starts[cell]);
+        for (int32_t point = 0; point < count; point++)
+            if (located[point].cell >= 0)
+                order[starts[located[point].cell + 1]++] = point;
+    }
+}
+
 static real load(const sb_points *points, const sb_strided *tensor, int64_t offset, int64_t channel) {
     return (real)sb_real_load(points->type, tensor->data, offset + channel * tensor->channel);
 }

@@ -1,4 +1,5 @@
 #include "core/parallel.h"
+#include "core/search.h"
 #include "core/status.h"
 #include "numerics/vector.h"
 #include "ops/nll/problem.h"
@@ -21,19 +22,28 @@ SB_INLINE sample_run run_from(const sb_walk *walk, int64_t first, int64_t most) 
                         sb_min(most, size - first % size)};
 }
 
-static sb_status check_indices(const sb_nll_problem *problem) {
-    for (int64_t first = 0; problem->policy == SB_INDEX_ERROR && first < problem->samples;) {
-        sample_run run = run_from(&problem->reads, first, problem->samples);
-        for (int64_t i = 0; i < run.count; i++) {
-            int64_t index =
-                sb_load_index(problem->index_type, problem->target, run.at.target + i * run.stride.target);
-            if (sb_nll_is_bad(problem, index))
-                return sb_fail(SB_BAD_INDEX, "target %lld is out of range for %lld classes", (long long)index,
-                               (long long)problem->classes);
-        }
+static int64_t find_bad_target(const void *work, int64_t first, int64_t end) {
+    const sb_nll_problem *problem = work;
+    while (first < end) {
+        sample_run run = run_from(&problem->reads, first, end - first);
+        for (int64_t i = 0, at = run.at.target; i < run.count; i++, at += run.stride.target)
+            if (sb_nll_is_bad(problem, sb_load_index(problem->index_type, problem->target, at)))
+                return first + i;
         first += run.count;
     }
-    return SB_OK;
+    return end;
+}
+
+static sb_status check_indices(const sb_call *call, const sb_nll_problem *problem) {
+    if (problem->policy != SB_INDEX_ERROR)
+        return SB_OK;
+    int64_t sample = sb_parallel_search(call->threads, problem->samples, 1, find_bad_target, problem);
+    if (sample == problem->samples)
+        return SB_OK;
+    int64_t index =
+        sb_load_index(problem->index_type, problem->target, sb_walk_offsets(&problem->reads, sample).target);
+    return sb_fail(SB_BAD_INDEX, "target %lld is out of range for %lld classes", (long long)index,
+                   (long long)problem->classes);
 }
 
 /* The losses, and then the weights. */
@@ -88,7 +98,7 @@ sb_status sb_nll_on_cpu(sb_call *call, const sb_nll_problem *problem, sb_tree_ke
     enum { BLOCK_COST = 4 * SB_TREE_BLOCK };
     cpu_plan plan = {problem, tree_kernel, sb_nll_take_totals(call, problem)};
     SB_TRY(sb_workspace_ready(call));
-    SB_TRY(check_indices(problem));
+    SB_TRY(check_indices(call, problem));
     sb_parallel_for(call->threads, sb_tree_blocks(problem->samples), BLOCK_COST, run_blocks, &plan);
     sb_tree *totals = &plan.totals;
     sb_tree_shorten(call, totals, tree_kernel);

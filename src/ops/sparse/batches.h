@@ -6,7 +6,6 @@
 
 enum { SB_SPARSE_BATCH = 256 };
 
-
 /* Fills in the positions along an axis, whose offsets have been checked. False if one is out of range or is
  * padding. `guess` is as for sb_axis_position, and moves on. */
 bool sb_batch_positions(const sb_sparse_problem *problem, const sb_sparse_axis *axis, int64_t first,

@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 
 #include "core/parallel.h"
+#include "core/search.h"
 #include "core/status.h"
 #include "numerics/tree/tree.h"
 #include "ops/sparse/batches.h"
@@ -14,27 +15,20 @@ typedef struct {
     bool in_batches; /* the references take each entry by itself */
 } entry_walk;
 
-static void find_bad_offsets(const void *work, int64_t at, int64_t end) {
-    const entry_walk *job = work;
-    const sb_sparse_problem problem = *job->problem;
-    bool any_bad = false;
-    for (; at < end; at++)
-        any_bad |= sb_offset_is_bad(&problem, at);
-    if (any_bad)
-        *job->any_bad = true;
+static int64_t find_bad_offset(const void *work, int64_t at, int64_t end) {
+    while (at < end && !sb_offset_is_bad(work, at))
+        at++;
+    return at;
 }
 
 static sb_status check_offsets(const sb_call *call, const sb_sparse_problem *problem) {
-    atomic_bool any_bad = false;
-    sb_parallel_for(call->threads, sb_offset_count(problem), 2, find_bad_offsets,
-                    &(entry_walk){.problem = problem, .any_bad = &any_bad});
-    for (int64_t at = 0; any_bad && at < sb_offset_count(problem); at++)
-        if (sb_offset_is_bad(problem, at))
-            return sb_fail(SB_BAD_INDEX,
-                           "offsets must rise from 0 to the number of entries, %lld, but offset %lld is %lld",
-                           (long long)problem->entry_count, (long long)at,
-                           (long long)sb_sparse_offset(problem, sb_compressed_axis(problem), at));
-    return SB_OK;
+    int64_t at = sb_parallel_search(call->threads, sb_offset_count(problem), 2, find_bad_offset, problem);
+    if (at == sb_offset_count(problem))
+        return SB_OK;
+    return sb_fail(SB_BAD_INDEX,
+                   "offsets must rise from 0 to the number of entries, %lld, but offset %lld is %lld",
+                   (long long)problem->entry_count, (long long)at,
+                   (long long)sb_sparse_offset(problem, sb_compressed_axis(problem), at));
 }
 
 static sb_status name_bad_index(const sb_sparse_problem *problem) {

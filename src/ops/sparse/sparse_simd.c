@@ -26,8 +26,10 @@ SB_INLINE float dense_product_as(sb_type type, const sb_sparse_problem *problem,
     const int64_t from_left = place.row * left->row_stride, from_right = place.column * right->row_stride;
     int64_t first = 0;
     for (; first + SB_TREE_LANES <= problem->width; first += SB_TREE_LANES)
-        add_products(type, left->data, from_left + first, right->data, from_right + first, SB_TREE_LANES, lanes);
-    add_products(type, left->data, from_left + first, right->data, from_right + first, problem->width - first, lanes);
+        add_products(type, left->data, from_left + first, right->data, from_right + first, SB_TREE_LANES,
+                     lanes);
+    add_products(type, left->data, from_left + first, right->data, from_right + first, problem->width - first,
+                 lanes);
     return sb_tree_fold_along(lanes);
 }
 
