@@ -7,13 +7,13 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from samebits.jax.tracing import arrays, jaxprs
+from samebits.jax.tracing import arrays, jaxprs, marks
 from samebits.tracing import progress
 
 # A value's sources are a set of bits: these two, and then two for each of the program's operands. The second
 # of a pair is cleared by a backward pass, so an updated weight has its old self's, and a gradient has none.
 GRADIENT = 1
-MODEL = 2  # a matrix or a loop, in a function that is not JAX's own
+MODEL = 2  # a matrix or a loop, in a function that is not JAX's own; or weights that it closed over
 
 
 def operand_bit(position: int) -> int:
@@ -28,15 +28,26 @@ def _form(atom: Any) -> tuple[object, object]:
     return getattr(atom.aval, "shape", None), getattr(atom.aval, "dtype", None)
 
 
+def _sources_of_constant(value: Any) -> int:
+    return MODEL if marks.is_marked(value) else 0
+
+
+def _is_layer(equation: Any) -> bool:
+    """A product with a matrix, or a convolution with one. Timings may be smoothed, but with a vector."""
+    return equation.primitive.name in jaxprs.PRODUCTS and any(
+        sum(size != 1 for size in atom.aval.shape) > 1 for atom in equation.invars
+    )
+
+
 class Flow:
     def __init__(self, program: Any) -> None:
         jaxpr, _ = jaxprs.opened(program)
         bits = [operand_bit(position) for position in range(len(jaxpr.invars))]
-        self.operand_count = len(bits)
+        self.operand_count, self.is_part_of_jax = len(bits), jaxprs.is_part_of_jax(jaxpr)
         self._direct = _union(bits) << 1
-        self.takes_gradient = False
+        self.takes_gradient = self.has_layer = False
         self.differentiated = 0  # the bits of the operands that a backward pass depends on
-        self.sources = self._follow(jaxpr, [bit | bit << 1 for bit in bits], False)
+        self.sources = self._follow(program, [bit | bit << 1 for bit in bits], False)
         self.is_of_model = bool(_union(self.sources) & (GRADIENT | MODEL))
 
         self.weight_operands: set[int] = set()
@@ -59,12 +70,13 @@ class Flow:
         return kind
 
     def _follow(self, body: Any, operands: list[int], is_users: bool) -> list[int]:
-        jaxpr, _ = jaxprs.opened(body)
+        jaxpr, constants = jaxprs.opened(body)
         is_users = is_users or not jaxprs.is_part_of_jax(jaxpr)
         known = dict(zip(jaxpr.invars, operands, strict=True))
+        known.update(zip(jaxpr.constvars, map(_sources_of_constant, constants), strict=False))
 
         def read(atoms: Iterable[Any]) -> list[int]:
-            return [0 if jaxprs.is_literal(atom) else known.get(atom, 0) for atom in atoms]
+            return [_sources_of_constant(a.val) if jaxprs.is_literal(a) else known.get(a, 0) for a in atoms]
 
         for equation in jaxpr.eqns:
             results = self._follow_equation(equation, read(equation.invars), is_users)
@@ -86,6 +98,7 @@ class Flow:
             return self._follow(next(jaxprs.bodies(equation)), operands, is_users)
         for body in jaxprs.bodies(equation):  # in whatever way it uses them
             sources |= _union(self._follow(body, [sources] * len(jaxprs.opened(body)[0].invars), is_users))
+        self.has_layer = self.has_layer or _is_layer(equation)
         atoms = (*equation.invars, *equation.outvars)
         if name == "call_exported" or (is_users and any(getattr(a.aval, "ndim", 0) > 1 for a in atoms)):
             sources |= MODEL

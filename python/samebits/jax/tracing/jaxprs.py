@@ -21,6 +21,7 @@ CALLS = frozenset(
 )
 LOOPS = frozenset(("scan", "while"))
 CONTROL = CALLS | LOOPS | {"cond", "shard_map"}
+PRODUCTS = frozenset(("dot_general", "conv_general_dilated"))
 
 
 def opened(body: Any) -> tuple[Any, Sequence[Any]]:
@@ -37,7 +38,9 @@ def is_literal(atom: object) -> bool:
 
 
 def bodies(equation: Any) -> Iterator[Any]:
-    for value in equation.params.values():
+    """Those that it runs. A linear solve also holds transposes, which would pass for a backward pass."""
+    is_solve = equation.primitive.name == "custom_linear_solve"
+    for value in [equation.params["jaxprs"].solve] if is_solve else equation.params.values():
         yield from filter(is_jaxpr, value if isinstance(value, tuple) else (value,))
 
 
