@@ -49,7 +49,12 @@ SB_DEVICE void sum_columns(columns<Type, Count, Pack> *into, const sb_view *sour
 #pragma unroll 1
         for (; y + Rows <= high->end; y += Rows, row += Rows * row_stride)
             add_rows<Rows>(into, row, row_stride, depth_weight, high, y);
-        if (Rows == 2 && y < high->end)
+        if (Rows == 4 && y + 2 <= high->end) {
+            add_rows<2>(into, row, row_stride, depth_weight, high, y);
+            y += 2;
+            row += 2 * row_stride;
+        }
+        if (Rows > 1 && y < high->end)
             add_rows<1>(into, row, row_stride, depth_weight, high, y);
     }
 }
@@ -168,9 +173,10 @@ SB_INLINE constexpr int held_at(int column) {
 }
 
 /* Dense rows. A block sums source columns into shared memory, a chunk at a time, and then each thread adds
- * those of its own target. So the source is read along its rows, and no column is summed twice. */
-template <sb_type Type, int Pack>
-static __global__ void __launch_bounds__(SB_BLOCK, 3)
+ * those of its own target. So the source is read along its rows, and no column is summed twice. The
+ * registers go to loading `Rows` rows at once, or else to more blocks. */
+template <sb_type Type, int Pack, int Rows>
+static __global__ void __launch_bounds__(SB_BLOCK, 4 - Rows / 2)
     gather_tiles(const __grid_constant__ gather_plan plan, int64_t first_block) {
     __shared__ float4 held[PLANES / 4][held_at(HELD_COLUMNS)];
     const sb_view *source = &plan.gather.source, *target = &plan.gather.target;
@@ -204,7 +210,7 @@ static __global__ void __launch_bounds__(SB_BLOCK, 3)
 #pragma unroll 1
         for (int32_t x = first + column * Pack; has_row && x < end; x += tile_width * Pack) {
             columns<Type, PLANES, Pack> some = {plane + x * from[SB_WIDTH], plan.plane_bytes};
-            sum_columns(&some, source, &deep, &high);
+            sum_columns<Rows>(&some, source, &deep, &high);
             SB_UNROLL
             for (int i = 0; i < PLANES; i += 4) {
                 SB_UNROLL
@@ -261,7 +267,12 @@ template <sb_type Type> static void launch_tiles(const sb_call *call, gather_pla
     plan->tiles_across = sb_divisor_of(sb_ceil_div(width, tile_width));
     plan->tiles_down = sb_divisor_of(sb_ceil_div(rows, plan->tile_rows));
     bool in_packs = sb_moves_in_packs(&plan->gather.source, SB_WIDTH, PACK);
-    launch_blocks(call, in_packs ? gather_tiles<Type, PACK> : gather_tiles<Type, 1>, plan,
+    const sb_taps *high = &plan->gather.height;
+    bool is_tall = (int64_t)high->sources * high->span > 2 * (int64_t)high->targets && high->sources > 2;
+    auto kernel = in_packs ? (is_tall                      ? gather_tiles < Type, PACK,
+                              Type == SB_FLOAT32 ? 4 : 2 > : gather_tiles<Type, PACK, 1>)
+                           : (is_tall ? gather_tiles<Type, 1, 2> : gather_tiles<Type, 1, 1>);
+    launch_blocks(call, kernel, plan,
                   plan->tiles_across.value * plan->tiles_down.value * plan->channels.value * shape[SB_BATCH]);
 }
 
