@@ -277,7 +277,8 @@ template <typename real, int Axes> static sb_status run(sb_call *call, const sb_
     int bits = sorted.bundle_bits = sorted.packs >= 4 && points->points > 2 * points->cells;
     int64_t bundles = sb_ceil_div(sorted.packs, 1 << bits);
     sb_gpu_entries entries = sb_gpu_entries_of(count, sorted.key_count, false, true);
-    if (points->grad_input.data) {
+    bool are_few = sb_points_are_few(points), sorts = points->grad_input.data && !are_few;
+    if (sorts) {
         int64_t slots = points->points > CHUNK ? 2 * sb_ceil_div(count, CHUNK) : 0;
         SB_TRY(sb_gpu_entries_take(call, &entries));
         sorted.starts = (uint32_t *)sb_workspace_take(call, sorted.key_count + 1, sizeof(uint32_t));
@@ -289,11 +290,13 @@ template <typename real, int Axes> static sb_status run(sb_call *call, const sb_
 
     /* In sorted order, neighbouring threads read neighbouring pixels; but they would scatter an output. */
     bool reads_input = sb_points_read_input(points);
-    if (reads_input && (points->output.data || !points->grad_input.data)) {
+    if (reads_input && (points->output.data || !sorts)) {
         SB_WITH_FLOAT_TYPE(points->type, visit, call, points, &sorted, true);
         reads_input = false;
     }
-    if (!points->grad_input.data)
+    if (are_few)
+        sb_points_sum_few_cuda(call, points);
+    if (!sorts)
         return SB_OK;
 
     sorted.keys = (uint32_t *)entries.keys.data;

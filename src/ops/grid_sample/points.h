@@ -124,4 +124,8 @@ sb_kernel sb_points_reference, SB_EACH_ISA(sb_points_simd);
 /* These take one slice. */
 sb_kernel sb_points_reference_float32, sb_points_reference_float64, sb_points_linear_cuda;
 
+/* In linear mode on a GPU: the input's gradient alone, without a sort. */
+bool sb_points_are_few(const sb_points *points);
+void sb_points_sum_few_cuda(const sb_call *call, const sb_points *points);
+
 #endif
