@@ -92,7 +92,7 @@ def test_all_gradients_are_as_accurate_as_stock(
     tensors = draw(window, device, groups=groups, offset_groups=offset_groups)[: 5 + has_mask]
     tensors[2] += 0.1 * torch.rand_like(tensors[2]) * (torch.rand_like(tensors[2]) < 0.5)
     if has_mask:
-        monkeypatch.setattr(_deform_conv, "SLICE_ELEMENTS", 2 * 12 * TAPS * tensors[0][0, 0].numel())
+        monkeypatch.setattr(_deform_conv, "MOST_SLICE_ELEMENTS", 2 * 12 * TAPS * tensors[0][0, 0].numel())
     with reaching(OP):
         ours = autograd(vision, window, *tensors)
     stock, exact = (

@@ -8,8 +8,9 @@ from torch import Tensor
 from samebits.torch.kernels._launcher import FLOATS, launch
 from samebits.torch.kernels._overrides import Overrides, require
 
-# The batch is taken in slices whose columns have about this many elements.
-SLICE_ELEMENTS = 1 << 26
+# The batch is taken in slices. Scratch memory is a little over three times a slice's columns, so those are
+# held to the size of the tensors that come in, within these bounds.
+FEWEST_SLICE_ELEMENTS, MOST_SLICE_ELEMENTS = 1 << 22, 1 << 26
 
 
 def _backward(
@@ -29,7 +30,8 @@ def _backward(
     grad_mask = mask.new_empty(mask.shape) if use_mask else mask.new_zeros(mask.shape)
     matrices = weight.reshape(groups, filters // groups, -1)
     grad_matrices = matrices.new_zeros(matrices.shape)
-    step = max(SLICE_ELEMENTS // (channels * taps * height * width), 1)
+    elements = max(input.numel() + offset.numel() + grad.numel() // 2, FEWEST_SLICE_ELEMENTS)
+    step = max(min(elements, MOST_SLICE_ELEMENTS) // (channels * taps * height * width), 1)
     masks = (mask, grad_mask) if use_mask else (None, None)
     by_entry = (input, offset, masks[0], grad_input, grad_offset, masks[1])
     for first in range(0, batch, step):
