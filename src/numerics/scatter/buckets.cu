@@ -1,7 +1,7 @@
 #include "numerics/scatter/buckets.cuh"
 #include "numerics/scatter/sort.cuh"
 
-enum { ENTRIES_WANTED_IN_BUCKET = 1024, TILES_FOR_HOT_KEYS = 3, MOST_HOT_BLOCKS = 128 };
+enum { ENTRIES_WANTED_IN_BUCKET = 1024, TILES_FOR_HOT_KEYS = 3 };
 
 /* Every key has a state, so there must not be many more keys than entries. */
 bool sb_scatter_fits_buckets(const sb_scatter *scatter) {
@@ -21,7 +21,7 @@ sb_status sb_scatter_in_buckets(sb_call *call, const sb_scatter *scatter) {
     if (tiles >= TILES_FOR_HOT_KEYS) {
         int64_t chunks = sb_ceil_div(count, SB_SCATTER_CHUNK);
         plan.runs_in_tile += SB_HOT_KEYS;
-        plan.hot_blocks = (uint32_t)sb_clamp(chunks / SB_TILE_BLOCK, SB_HOT_KEYS, MOST_HOT_BLOCKS);
+        plan.hot_blocks = SB_HOT_KEYS;
         plan.room_for_chunks = (uint32_t)(chunks + sb_ceil_div(chunks, SB_SCATTER_CHUNK));
     }
     while (sb_chunks_at_level(count, levels + 1) > 0)
@@ -40,5 +40,5 @@ sb_status sb_scatter_in_buckets(sb_call *call, const sb_scatter *scatter) {
     cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device);
     cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     sb_buckets_fill(call, &plan, processors);
-    return sb_buckets_fold(call, &plan, shared_bytes / 2);
+    return sb_buckets_fold(call, &plan, shared_bytes);
 }

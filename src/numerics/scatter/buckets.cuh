@@ -10,7 +10,7 @@
 #include "numerics/scatter/fold.h"
 #include "numerics/scatter/locate.cuh"
 
-enum { SB_MOST_BUCKET_BITS = SB_DIGIT_BITS - 1, SB_HOT_KEYS = SB_WARP };
+enum { SB_MOST_BUCKET_BITS = SB_DIGIT_BITS - 1, SB_HOT_KEY_BITS = 7, SB_HOT_KEYS = 1 << SB_HOT_KEY_BITS };
 
 /* Within its bucket a key is known by its slot, which is its upper bits. */
 typedef struct alignas(8) {
@@ -66,6 +66,6 @@ SB_DEVICE sb_bucket_run sb_run_in(const sb_buckets *plan, uint32_t tile, int buc
 }
 
 void sb_buckets_fill(const sb_call *call, const sb_buckets *plan, int processors);
-sb_status sb_buckets_fold(sb_call *call, const sb_buckets *plan, int shared_bytes_in_block);
+sb_status sb_buckets_fold(sb_call *call, const sb_buckets *plan, int most_shared_bytes);
 
 #endif

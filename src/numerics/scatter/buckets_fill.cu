@@ -1,38 +1,47 @@
 #include "numerics/scatter/buckets.cuh"
 
-enum { HOT_KEY_BITS = 5, TALLY_BITS = SB_DIGIT_BITS + 2, HOT_IN_SAMPLE = 4 };
-static_assert(1 << HOT_KEY_BITS == SB_HOT_KEYS);
+enum { TALLY_BITS = SB_DIGIT_BITS + 3, MOST_SAMPLES_OF_THREAD = 4, HOT_IN_SAMPLE = 5 };
 
-/* A hash table of the sampled keys, at most a quarter full. */
-typedef struct {
+/* A hash table of the sampled keys, at most half full. */
+typedef struct alignas(16) {
     uint32_t keys[1 << TALLY_BITS], counts[1 << TALLY_BITS];
 } key_tally;
+
+/* How often the key has been met now. */
+SB_DEVICE uint32_t count_key(key_tally *tally, uint32_t key, uint32_t none) {
+    uint32_t at = sb_scramble(key, TALLY_BITS), found;
+    while ((found = atomicCAS(&tally->keys[at], none, key)) != none && found != key)
+        at = (at + 1) % (1 << TALLY_BITS);
+    return atomicAdd(&tally->counts[at], 1) + 1;
+}
 
 /* Every block takes the same sample, and keeps in each place of `hot` the greatest (count, key) that falls
  * on it. So all agree, in whatever order their threads come. False if no key is hot. */
 SB_DEVICE bool find_hot_keys(const sb_buckets *plan, key_tally *tally, unsigned long long *hot) {
     const sb_scatter *scatter = &plan->locator.scatter;
     const uint32_t none = (uint32_t)scatter->target.count;
-    uint32_t entry = (uint32_t)(scatter->entry_count * threadIdx.x / SB_TILE_BLOCK), sampled, count = 0;
-    sb_locate_keys<1>(&plan->locator, &entry, &sampled);
     SB_UNROLL
-    for (int first = 0; first < 1 << TALLY_BITS; first += SB_TILE_BLOCK) {
-        tally->keys[first + threadIdx.x] = none;
-        tally->counts[first + threadIdx.x] = 0;
+    for (int first = 0; first < 1 << TALLY_BITS; first += 4 * SB_TILE_BLOCK) {
+        ((uint4 *)(tally->keys + first))[threadIdx.x] = {none, none, none, none};
+        ((uint4 *)(tally->counts + first))[threadIdx.x] = {};
     }
     if (threadIdx.x < SB_HOT_KEYS)
         hot[threadIdx.x] = none;
     __syncthreads();
-    if (sampled != none) {
-        uint32_t at = sb_scramble(sampled, TALLY_BITS), found;
-        while ((found = atomicCAS(&tally->keys[at], none, sampled)) != none && found != sampled)
-            at = (at + 1) % (1 << TALLY_BITS);
-        count = atomicAdd(&tally->counts[at], 1) + 1;
+    bool found = false;
+#pragma unroll 1
+    for (uint32_t round = 0; round < min(plan->tiles / gridDim.x, MOST_SAMPLES_OF_THREAD); round++) {
+        /* Steps of the golden ratio fall in with no period of the indices. */
+        uint32_t share = sb_scramble(round * SB_TILE_BLOCK + threadIdx.x, 32), key;
+        uint32_t entry = __umulhi(share, (uint32_t)scatter->entry_count);
+        bool is_dropped = sb_locate_keys<1>(&plan->locator, &entry, &key);
+        unsigned long long count = is_dropped ? 0 : count_key(tally, key, none);
+        if (count >= HOT_IN_SAMPLE) {
+            atomicMax(&hot[sb_scramble(key, SB_HOT_KEY_BITS)], count << 32 | key);
+            found = true;
+        }
     }
-    unsigned long long *place = &hot[sb_scramble(sampled, HOT_KEY_BITS)];
-    if (count >= HOT_IN_SAMPLE)
-        atomicMax(place, (unsigned long long)count << 32 | sampled);
-    bool any = __syncthreads_or(count >= HOT_IN_SAMPLE);
+    bool any = __syncthreads_or(found);
     if (blockIdx.x == 0 && threadIdx.x < SB_HOT_KEYS)
         plan->hot[threadIdx.x] = {(uint32_t)hot[threadIdx.x], 0};
     return any;
@@ -58,7 +67,7 @@ SB_DEVICE bool fill_tile(const sb_buckets *plan, uint32_t tile, const unsigned l
     }
     if (hot) {
         SB_EACH_HELD(i) {
-            int place = sb_scramble(keys[i], HOT_KEY_BITS);
+            int place = sb_scramble(keys[i], SB_HOT_KEY_BITS);
             digits[i] = keys[i] == (uint32_t)hot[place] ? (1 << plan->bucket_bits) + place : digits[i];
         }
     }
@@ -92,7 +101,7 @@ static __global__ void __launch_bounds__(SB_TILE_BLOCK, 2)
         sb_report_drops(&plan.locator, fill_tile(&plan, tile, any_is_hot ? hot : NULL, &in_turn.ordered));
 }
 
-/* In a long list, a block takes several tiles for its one sample. */
+/* In a long list, a block takes several tiles for its one sample, which can then be larger. */
 void sb_buckets_fill(const sb_call *call, const sb_buckets *plan, int processors) {
     fill_buckets<<<sb_grid(sb_min(plan->tiles, 2 * processors)), SB_TILE_BLOCK, 0, sb_stream(call)>>>(*plan);
 }

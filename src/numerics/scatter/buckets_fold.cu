@@ -309,13 +309,17 @@ SB_DEVICE float fold_levels(const sb_scatter *scatter, float *results, uint32_t 
 /* The hot blocks are dealt out to the hot keys. The last of a key's blocks to end folds its upper levels. */
 SB_DEVICE void fold_hot_key(const sb_buckets *plan, uint32_t block, run_list *list) {
     const sb_scatter *scatter = &plan->locator.scatter;
-    unsigned used =
-        __ballot_sync(SB_WHOLE_WARP, plan->hot[threadIdx.x % SB_WARP].key != scatter->target.count);
-    if (!used)
+    __shared__ int place;
+    bool is_used = threadIdx.x < SB_HOT_KEYS && plan->hot[threadIdx.x].key != scatter->target.count;
+    sb_share used = sb_share_of(is_used);
+    uint32_t keys = used.total;
+    if (keys == 0)
         return;
-    uint32_t keys = __popc(used), part = block / keys,
-             parts = (plan->hot_blocks - 1 - block % keys) / keys + 1;
-    int place = __fns(used, 0, block % keys + 1), bucket = (1 << plan->bucket_bits) + place;
+    if (is_used && used.start == block % keys)
+        place = threadIdx.x;
+    __syncthreads();
+    uint32_t part = block / keys, parts = (plan->hot_blocks - 1 - block % keys) / keys + 1;
+    int bucket = (1 << plan->bucket_bits) + place;
     uint32_t key = plan->hot[place].key, terms = 0, chunk = part * SB_TILE_BLOCK + threadIdx.x;
     float *results = plan->hot_chunks + (size_t)place * plan->room_for_chunks;
 #pragma unroll 1
@@ -337,7 +341,7 @@ SB_DEVICE void fold_hot_key(const sb_buckets *plan, uint32_t block, run_list *li
         store_result(scatter, key, terms, result);
 }
 
-/* The hot blocks come first, as most calls have no work for them. */
+/* The hot blocks come first, as they end soonest. */
 template <bool StatesAreNear>
 static __global__ void __launch_bounds__(SB_TILE_BLOCK, 2)
     fold_buckets(const __grid_constant__ sb_buckets plan) {
@@ -349,9 +353,9 @@ static __global__ void __launch_bounds__(SB_TILE_BLOCK, 2)
         fold_bucket<StatesAreNear>(&plan, (int)(blockIdx.x - plan.hot_blocks), &list, &sorted);
 }
 
-sb_status sb_buckets_fold(sb_call *call, const sb_buckets *plan, int shared_bytes_in_block) {
+sb_status sb_buckets_fold(sb_call *call, const sb_buckets *plan, int most_shared_bytes) {
     enum { RESERVED_BYTES = 2048 };
-    int room = shared_bytes_in_block - (int)(sizeof(run_list) + sizeof(batch)) - RESERVED_BYTES;
+    int room = most_shared_bytes - (int)(sizeof(run_list) + sizeof(batch)) - RESERVED_BYTES;
     int64_t bytes = plan->slots * sizeof(sb_key_state);
     unsigned blocks = plan->hot_blocks + (1 << plan->bucket_bits);
     if (bytes > room) {

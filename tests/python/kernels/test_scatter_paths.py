@@ -18,9 +18,9 @@ def log_uniform(count, limit):
 
 
 def hidden_hot_key(count, limit):
-    """It keeps out of the evenly spaced entries that are sampled."""
+    """It keeps out of the entries that are sampled."""
     index = torch.where(torch.rand(count) < 0.9, limit // 2, uniform(count, limit))
-    index[torch.arange(512) * count // 512] = uniform(512, limit)
+    index[torch.arange(2048) * 0x9E3779B1 % 2**32 * count >> 32] = uniform(2048, limit)
     return index
 
 
@@ -32,9 +32,10 @@ SPREADS = {
     "mostly dropped": lambda count, limit: uniform(count, 9 * limit),
     "hidden": hidden_hot_key,
 }
-# Around a tile, a level of chunks, the longest short sort, and the tiles that a block lists at once.
+# Around a tile, a level of chunks, the longest short sort, the tiles that a block lists at once, and
+# the keys whose states fit in shared memory.
 SIZES = [(4096, 1), (4097, 4000), (16_385, 7), (70_001, 70_001), (90_000, 700_000), (524_288, 300)]
-SIZES += [(524_289, 40), (2_500_003, 200_003)]
+SIZES += [(524_289, 40), (2_500_003, 200_003), (5_000_000, 4_000_000), (7_000_001, 7_000_000)]
 
 
 def assert_equal_on_both(target, source, index, **options):
