@@ -2,6 +2,8 @@
 #ifndef SB_NUMERICS_ELEMENT_CUH
 #define SB_NUMERICS_ELEMENT_CUH
 
+#include <cuda_bf16.h>
+
 #include "core/cuda.cuh"
 #include "numerics/vector.h"
 
@@ -37,16 +39,38 @@ SB_DEVICE void sb_read_pack(const sb_stored<Type> *from, sb_real<Type> *values) 
             values[i] = sb_vec_read(Type, pack.lane, i, 1);
 }
 
+/* Two values rounded to a 16-bit type by the GPU itself. Its NaN is the greatest signed 16-bit number, so a
+ * minimum turns that into ours. */
+template <sb_type Type> SB_DEVICE uint32_t sb_narrow_pair(float low, float high) {
+    if constexpr (Type == SB_FLOAT16) {
+        __half2_raw pair = __floats2half2_rn(low, high);
+        return __vmins2(pair.x | (uint32_t)pair.y << 16, SB_NAN_FLOAT16 * 0x10001u);
+    } else {
+        __nv_bfloat162_raw pair = __floats2bfloat162_rn(low, high);
+        return __vmins2(pair.x | (uint32_t)pair.y << 16, SB_NAN_BFLOAT16 * 0x10001u);
+    }
+}
+
 template <sb_type Type, int Count>
 SB_DEVICE void sb_write_pack(sb_stored<Type> *to, const sb_real<Type> *values) {
-    sb_pack<sb_stored<Type>, Count> pack;
-    SB_UNROLL
-    for (int i = 0; i < Count; i++)
-        if constexpr (Type == SB_FLOAT64)
-            pack.lane[i] = sb_canonical_double(values[i]);
-        else
-            sb_vec_write(Type, pack.lane, i, 1, values[i]);
-    *(sb_pack<sb_stored<Type>, Count> *)to = pack;
+    if constexpr (sizeof *to == 2 && Count == 1) {
+        *to = (uint16_t)sb_narrow_pair<Type>(values[0], 0);
+    } else if constexpr (sizeof *to == 2) {
+        sb_pack<uint32_t, Count / 2> pairs;
+        SB_UNROLL
+        for (int i = 0; i < Count / 2; i++)
+            pairs.lane[i] = sb_narrow_pair<Type>(values[2 * i], values[2 * i + 1]);
+        *(sb_pack<uint32_t, Count / 2> *)to = pairs;
+    } else {
+        sb_pack<sb_stored<Type>, Count> pack;
+        SB_UNROLL
+        for (int i = 0; i < Count; i++)
+            if constexpr (Type == SB_FLOAT64)
+                pack.lane[i] = sb_canonical_double(values[i]);
+            else
+                pack.lane[i] = sb_vec_canonical(values[i]);
+        *(sb_pack<sb_stored<Type>, Count> *)to = pack;
+    }
 }
 
 /* Calls the template `function<Type>(...)` for a float dtype. */
