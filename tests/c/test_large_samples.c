@@ -1,4 +1,4 @@
-/* What the CPU does only for inputs beyond the ops' own samples: rounds, buckets, owners of keys, and slabs.
+/* What the CPU does only for inputs beyond the ops' own samples: rounds, buckets, owners, slabs and bands.
  */
 #include <string.h>
 
@@ -107,6 +107,35 @@ static void draw_grid(sb_random *random, sb_sample *sample) {
     sample->tensors[3].fill = sample->tensors[4].fill = SB_FILL_OUTPUT;
 }
 
+/* Near its own output, among details[0] pixels. With details[1], a few stray or are bad. */
+static double pooled_index(const sb_sample_tensor *tensor, int64_t position, sb_bits128 random) {
+    const int64_t pixels = tensor->details[0], outputs = tensor->shape[2];
+    if (tensor->details[1] && random.word[0] % 50000 == 0)
+        return (double)(random.word[1] % (3 * pixels) - pixels);
+    return (double)sb_min(position % outputs * pixels / outputs + random.word[1] % 40, pixels - 1);
+}
+
+/* 16-bit channels of several bands. */
+static void draw_maxima(sb_random *random, sb_sample *sample) {
+    sb_sample_tensor input = {.fill = SB_FILL_OUTPUT, .rank = 3, .shape = {1}};
+    input.dtype = sb_dtype_of((sb_type)SB_DRAW(random, SB_BFLOAT16, SB_FLOAT16));
+    input.shape[1] = SB_DRAW(random, 1, 5, 35);
+    input.shape[2] = 600011 / input.shape[1];
+    sb_sample_tensor output = input;
+    output.fill = sb_draw_value_fill(random);
+    output.shape[2] /= SB_DRAW(random, 4, 4, 1000);
+    sb_sample_tensor indices = output;
+    indices.fill = SB_FILL_CUSTOM;
+    indices.value = pooled_index;
+    indices.dtype = sb_dtype_of(SB_INT64);
+    sample->integers[0] = SB_DRAW(random, SB_INDEX_ERROR, SB_INDEX_DROP, SB_INDEX_CLIP);
+    indices.details[0] = input.shape[2];
+    indices.details[1] = sample->integers[0] != SB_INDEX_ERROR;
+    sample->tensors[0] = output;
+    sample->tensors[1] = indices;
+    sample->tensors[2] = input;
+}
+
 static sb_tensor tensor_of(void *data, sb_type type, int rank, const int64_t *shape) {
     return (sb_tensor){data, cpu, rank, sb_dtype_of(type), shape, NULL, 0};
 }
@@ -141,6 +170,7 @@ int main(void) {
     compare_with_reference("scatter_elements", draw_elements, 60);
     compare_with_reference("scatter_elements", draw_one_hot_key, 1);
     compare_with_reference("grid_sample_backward", draw_grid, 12);
+    compare_with_reference("max_pool_backward", draw_maxima, 10);
     for (size_t i = 0; i < SB_COUNT_OF(thread_counts); i++)
         test_late_bad_indices(thread_counts[i]);
     return check_summary();

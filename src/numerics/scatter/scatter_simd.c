@@ -4,15 +4,8 @@
 #include "core/status.h"
 #include "numerics/scatter/fold.h"
 #include "numerics/scatter/pairs.h"
+#include "numerics/scatter/strip.h"
 #include "numerics/scatter/tally.h"
-
-/* Vectors folded side by side, and how many entries ahead the source is fetched. */
-enum {
-    STRIP = SB_VEC_WIDTH == 16 ? 4 : 8,
-    STRIP_LANES = STRIP * SB_VEC_WIDTH,
-    LOOKAHEAD = 12,
-    CACHE_LINE = 64
-};
 
 typedef struct {
     const sb_scatter *scatter;
@@ -32,53 +25,54 @@ typedef struct {
 } column_offsets;
 
 SB_INLINE void fold_entries(sb_type type, sb_scatter_reduction reduction, const folding *job,
-                            const sb_fold_task *task, int64_t offset, int vectors, int lanes,
-                            sb_vec *results) {
+                            const sb_fold_task *task, int64_t offset, sb_strip strip, sb_vec *results) {
     const sb_numbering source = job->scatter->source;
     const sb_pair *pairs = job->sorted.pairs;
     const sb_vec alpha = sb_vec_splat((float)job->scatter->options.alpha);
-    const int64_t size = sb_type_size(type), last = job->kept - 1;
+    const int64_t last = job->kept - 1;
     for (int64_t at = task->first; at < task->first + task->count; at++) {
-        int64_t ahead = sb_numbered_offset(&source, pairs[sb_min(at + LOOKAHEAD, last)].source) + offset;
-        for (int64_t byte = 0; byte < size * vectors * SB_VEC_WIDTH; byte += CACHE_LINE)
-            __builtin_prefetch(source.data + ahead * size + byte);
+        int64_t ahead =
+            sb_numbered_offset(&source, pairs[sb_min(at + SB_STRIP_LOOKAHEAD, last)].source) + offset;
+        sb_strip_fetch(strip, type, source.data, ahead);
         int64_t from = sb_numbered_offset(&source, pairs[at].source) + offset;
-        for (int i = 0; i < vectors; i++, from += SB_VEC_WIDTH)
-            results[i] =
-                sb_vec_fold(reduction, alpha, results[i], sb_vec_read(type, source.data, from, lanes));
+        for (int i = 0; i < strip.vectors; i++) {
+            sb_vec terms = sb_vec_read(type, source.data, from + sb_strip_column(strip, i), strip.lanes);
+            results[i] = sb_vec_fold(reduction, alpha, results[i], terms);
+        }
     }
 }
 
-/* `vectors` vectors of `lanes` lanes each, side by side. */
-SB_INLINE void fold_vectors(sb_type type, const folding *job, const sb_fold_task *task, column_offsets at,
-                            int vectors, int lanes) {
+SB_INLINE void fold_vectors(sb_strip strip, sb_type type, const folding *job, const sb_fold_task *task,
+                            column_offsets at) {
+    const int vectors = strip.vectors, lanes = strip.lanes;
     const sb_scatter *scatter = job->scatter;
     sb_scatter_reduction reduction = scatter->options.reduction;
-    sb_vec results[STRIP];
+    sb_vec results[SB_STRIP];
     for (int64_t i = 0; i < vectors; i++)
-        results[i] = task->starts_from_target
-                         ? sb_vec_read(type, scatter->target.data, at.target + i * SB_VEC_WIDTH, lanes)
-                         : sb_vec_splat(sb_reduction_identity(reduction));
+        results[i] = task->starts_from_target ? sb_vec_read(type, scatter->target.data,
+                                                            at.target + sb_strip_column(strip, i), lanes)
+                                              : sb_vec_splat(sb_reduction_identity(reduction));
     if (job->level > 0) {
         for (int64_t slot = task->first; slot < task->first + task->count; slot++)
             for (int64_t i = 0; i < vectors; i++) {
-                int64_t from = sb_slot_offset(scatter, slot, 0) + at.slot + i * SB_VEC_WIDTH;
+                int64_t from = sb_slot_offset(scatter, slot, 0) + at.slot + sb_strip_column(strip, i);
                 sb_vec terms = sb_vec_read(SB_FLOAT32, job->slots, from, lanes);
                 results[i] = sb_vec_fold(reduction, sb_vec_splat(1), results[i], terms);
             }
     } else if (sb_reduction_adds(reduction)) {
-        fold_entries(type, SB_SCATTER_SUM, job, task, at.source, vectors, lanes, results);
+        fold_entries(type, SB_SCATTER_SUM, job, task, at.source, strip, results);
     } else {
-        fold_entries(type, reduction, job, task, at.source, vectors, lanes, results);
+        fold_entries(type, reduction, job, task, at.source, strip, results);
     }
     for (int64_t i = 0; i < vectors; i++) {
         if (task->is_final && reduction == SB_SCATTER_MEAN)
             results[i] = sb_vec_div(results[i], sb_vec_splat((float)task->slot_or_terms));
         if (task->is_final)
-            sb_vec_write(type, scatter->target.data, at.target + i * SB_VEC_WIDTH, lanes, results[i]);
+            sb_vec_write(type, scatter->target.data, at.target + sb_strip_column(strip, i), lanes,
+                         results[i]);
         else
             sb_vec_store((float *)job->slots + sb_slot_offset(scatter, task->slot_or_terms, 0) + at.slot +
-                             i * SB_VEC_WIDTH,
+                             sb_strip_column(strip, i),
                          lanes, results[i]);
     }
 }
@@ -86,7 +80,7 @@ SB_INLINE void fold_vectors(sb_type type, const folding *job, const sb_fold_task
 static void fold_float64(const folding *job, const sb_fold_task *task, column_offsets at, int64_t columns) {
     const sb_scatter *scatter = job->scatter;
     sb_scatter_reduction reduction = scatter->options.reduction;
-    double *slots = job->slots, *target = (double *)scatter->target.data + at.target, results[STRIP_LANES];
+    double *slots = job->slots, *target = (double *)scatter->target.data + at.target, results[SB_STRIP_LANES];
     double alpha = job->level > 0 ? 1 : scatter->options.alpha;
     for (int64_t i = 0; i < columns; i++)
         results[i] = task->starts_from_target ? target[i] : sb_reduction_identity(reduction);
@@ -106,18 +100,13 @@ static void fold_float64(const folding *job, const sb_fold_task *task, column_of
 
 SB_INLINE void fold_columns(sb_type type, const folding *job, const sb_fold_task *task, column_offsets at,
                             int64_t columns) {
-    if (columns == STRIP_LANES)
-        fold_vectors(type, job, task, at, STRIP, SB_VEC_WIDTH);
-    else
-        for (int64_t i = 0; i < columns; i += SB_VEC_WIDTH)
-            fold_vectors(type, job, task, (column_offsets){at.source + i, at.target + i, at.slot + i}, 1,
-                         sb_vec_lanes(columns - i));
+    SB_WITH_STRIP(columns, fold_vectors, type, job, task, at);
 }
 
 static void fold_task(const folding *job, const sb_fold_task *task, int64_t run, sb_offsets of_run) {
     const sb_scatter *scatter = job->scatter;
     int64_t target = sb_numbered_offset(&scatter->target, task->key) + of_run.target;
-    int64_t at_once = sb_scatter_runs_are_dense(scatter) ? STRIP_LANES : 1;
+    int64_t at_once = sb_scatter_runs_are_dense(scatter) ? SB_STRIP_LANES : 1;
     for (int64_t column = 0; column < scatter->width; column += at_once) {
         column_offsets at = {of_run.source + column * scatter->step.source,
                              target + column * scatter->step.target,

@@ -162,7 +162,7 @@ static void fold_alone(const tallying *job) {
 /* A stable counting sort of a tile's first `count` terms, which are whole groups. */
 static void deal_tile(const tallying *job, int64_t tile, int64_t count, uint32_t *restrict keys,
                       const float *restrict values, sb_term_forecast next) {
-    uint8_t buckets[TILE];
+    uint8_t buckets[TILE] = {0};
     uint16_t ranks[TILE];
     for (int64_t i = 0; i < count; i++) {
         buckets[i] = (uint8_t)bucket_of(job->bucket_bits, keys[i]);

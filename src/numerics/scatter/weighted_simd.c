@@ -2,16 +2,8 @@
 
 #include "core/parallel.h"
 #include "numerics/scatter/pairs.h"
+#include "numerics/scatter/strip.h"
 #include "numerics/scatter/weighted_fold.h"
-#include "numerics/vector.h"
-
-/* Vectors folded side by side, and how many entries ahead the source is fetched. */
-enum {
-    STRIP = SB_VEC_WIDTH == 16 ? 4 : 8,
-    STRIP_LANES = STRIP * SB_VEC_WIDTH,
-    LOOKAHEAD = 12,
-    CACHE_LINE = 64
-};
 
 typedef struct {
     const sb_weighted_scatter *scatter;
@@ -113,29 +105,31 @@ static void copy_groups(const void *work, int64_t group, int64_t end) {
         SB_WITH_TUNED_TYPE(scatter->type, copy_group, scatter, first, sb_vec_lanes(rows - first));
 }
 
-/* `vectors` vectors of `lanes` lanes each, side by side. */
-SB_INLINE void fold_vectors(sb_type type, const folding *job, sb_chunk chunk, int64_t column, int64_t step,
-                            int vectors, int lanes, sb_vec *results) {
+SB_INLINE void fold_vectors(sb_strip strip, sb_type type, const folding *job, sb_chunk chunk, int64_t column,
+                            int64_t step, sb_vec *results) {
     const sb_source_rows source = job->source;
     const sb_narrow_term *terms = job->terms;
-    const int64_t size = sb_type_size(type), last = job->scatter->begins[job->scatter->key_count] - 1;
-    sb_vec sums[STRIP];
-    for (int i = 0; i < vectors; i++)
+    const int64_t last = job->scatter->begins[job->scatter->key_count] - 1;
+    sb_vec sums[SB_STRIP];
+    for (int i = 0; i < strip.vectors; i++)
         sums[i] = sb_vec_splat(0);
     for (int64_t at = chunk.first; at < chunk.first + chunk.count; at++) {
-        int64_t ahead = terms[at + LOOKAHEAD <= last ? at + LOOKAHEAD : at].row;
-        for (int64_t byte = 0; ahead != SB_NO_NARROW_ROW && byte < size * vectors * SB_VEC_WIDTH;
-             byte += CACHE_LINE)
-            __builtin_prefetch(source.data + (ahead * source.row_stride + column * step) * size + byte);
+        int64_t ahead = terms[at + SB_STRIP_LOOKAHEAD <= last ? at + SB_STRIP_LOOKAHEAD : at].row;
+        if (ahead != SB_NO_NARROW_ROW && step == 1)
+            sb_strip_fetch(strip, type, source.data, ahead * source.row_stride + column);
         if (terms[at].row == SB_NO_NARROW_ROW)
             continue;
         sb_vec weight = sb_vec_splat(terms[at].weight);
         int64_t from = terms[at].row * source.row_stride + column * step;
-        for (int i = 0; i < vectors; i++, from += SB_VEC_WIDTH * step)
-            sums[i] = sb_vec_fma(weight, read_strided(type, source.data, from, step, lanes), sums[i]);
+        for (int i = 0; i < strip.vectors; i++) {
+            sb_vec row = read_strided(type, source.data, from + sb_strip_column(strip, i), step, strip.lanes);
+            sums[i] = sb_vec_fma(weight, row, sums[i]);
+        }
     }
-    for (int i = 0; i < vectors; i++)
-        results[i] = sums[i];
+    /* The lanes after the last column are not used, but are read. */
+    results[(strip.columns - 1) / SB_VEC_WIDTH] = sb_vec_splat(0);
+    for (int i = 0; i < strip.vectors; i++)
+        sb_vec_store((float *)results + sb_strip_column(strip, i), SB_VEC_WIDTH, sums[i]);
 }
 
 /* A matrix times a vector, which is small enough to stay in a cache. */
@@ -152,23 +146,15 @@ SB_INLINE float fold_only_column(sb_type type, const folding *job, sb_chunk chun
 
 SB_INLINE void fold_strip_as(sb_type type, const folding *job, sb_chunk chunk, int64_t column,
                              int64_t columns, sb_vec *results) {
-    if (job->scatter->width == 1) {
+    if (job->scatter->width == 1)
         results[0] = sb_vec_splat(fold_only_column(type, job, chunk));
-        return;
-    }
-    bool dense = job->source.step == 1;
-    for (int64_t done = 0, vectors; done < columns; done += vectors * SB_VEC_WIDTH, results += vectors) {
-        int64_t left = columns - done;
-        vectors = !dense ? 1 : left == STRIP_LANES ? STRIP : left >= STRIP_LANES / 2 ? STRIP / 2 : 1;
-        if (vectors == STRIP)
-            fold_vectors(type, job, chunk, column + done, 1, STRIP, SB_VEC_WIDTH, results);
-        else if (vectors == STRIP / 2)
-            fold_vectors(type, job, chunk, column + done, 1, STRIP / 2, SB_VEC_WIDTH, results);
-        else if (dense)
-            fold_vectors(type, job, chunk, column + done, 1, 1, sb_vec_lanes(left), results);
-        else
-            fold_vectors(type, job, chunk, column + done, job->source.step, 1, sb_vec_lanes(left), results);
-    }
+    else if (job->source.step == 1)
+        SB_WITH_STRIP(columns, fold_vectors, type, job, chunk, column, 1, results);
+    else
+        for (int64_t done = 0; done < columns; done += SB_VEC_WIDTH, results++) {
+            sb_strip one = {1, sb_vec_lanes(columns - done), sb_vec_lanes(columns - done)};
+            fold_vectors(one, type, job, chunk, column + done, job->source.step, results);
+        }
 }
 
 static void fold_strip(const folding *job, sb_chunk chunk, int64_t column, int64_t columns, sb_vec *results) {
@@ -180,9 +166,9 @@ static void fold_slots(const void *work, int64_t slot, int64_t end) {
     int64_t width = job->scatter->width;
     for (; slot < end; slot++) {
         sb_chunk chunk = sb_chunk_of_slot(job->scatter, slot);
-        for (int64_t column = 0; chunk.count > 0 && column < width; column += STRIP_LANES) {
-            int64_t columns = sb_min(STRIP_LANES, width - column);
-            sb_vec results[STRIP];
+        for (int64_t column = 0; chunk.count > 0 && column < width; column += SB_STRIP_LANES) {
+            int64_t columns = sb_min(SB_STRIP_LANES, width - column);
+            sb_vec results[SB_STRIP];
             fold_strip(job, chunk, column, columns, results);
             memcpy((float *)job->scatter->slots + slot * width + column, results,
                    (size_t)columns * sizeof(float));
@@ -216,16 +202,16 @@ SB_INLINE void write_square(sb_type type, const sb_weighted_scatter *scatter, co
 static void fold_groups(const void *work, int64_t group, int64_t end) {
     const folding *job = work;
     const sb_weighted_scatter *scatter = job->scatter;
-    sb_vec squares[STRIP][SB_VEC_WIDTH] = {0};
+    sb_vec squares[SB_STRIP][SB_VEC_WIDTH] = {0};
     for (int64_t first = group * SB_VEC_WIDTH; first < end * SB_VEC_WIDTH; first += SB_VEC_WIDTH) {
         int count = sb_vec_lanes(scatter->key_count - first);
         int64_t rows[SB_VEC_WIDTH] = {0};
         bool transposes = locate_group(&scatter->keys, true, first, count, rows);
-        for (int64_t column = 0; column < scatter->width; column += STRIP_LANES) {
-            int64_t columns = sb_min(STRIP_LANES, scatter->width - column),
+        for (int64_t column = 0; column < scatter->width; column += SB_STRIP_LANES) {
+            int64_t columns = sb_min(SB_STRIP_LANES, scatter->width - column),
                     vectors = sb_ceil_div(columns, SB_VEC_WIDTH);
             for (int i = 0; i < count; i++) {
-                sb_vec results[STRIP];
+                sb_vec results[SB_STRIP];
                 fold_strip(job, sb_chunk_of_key(scatter, first + i), column, columns, results);
                 for (int64_t j = 0; j < vectors; j++)
                     squares[j][i] =
@@ -266,13 +252,15 @@ static void fold_upper_columns(const sb_weighted_scatter *scatter, const sb_uppe
 static void fold_upper_tasks(const void *work, int64_t number, int64_t end) {
     const folding *job = work;
     const sb_weighted_scatter *scatter = job->scatter;
-    const int64_t at_once = scatter->is_wide ? 1 : SB_VEC_WIDTH;
     for (; number < end; number++) {
         sb_upper_task task = sb_upper_task_of(scatter, job->level, number);
-        for (int64_t column = 0; task.count > 0 && column < scatter->width; column += at_once)
-            if (scatter->is_wide)
+        if (task.count == 0)
+            continue;
+        if (scatter->is_wide)
+            for (int64_t column = 0; column < scatter->width; column++)
                 sb_fold_upper_task(SB_FLOAT64, scatter, &task, column);
-            else
+        else
+            for (int64_t column = 0; column < scatter->width; column += SB_VEC_WIDTH)
                 fold_upper_columns(scatter, &task, column);
     }
 }

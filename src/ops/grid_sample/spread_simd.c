@@ -21,7 +21,7 @@ SB_INLINE void add_point(sb_type type, int axes, int lanes, const pack_source *f
                                                        point->grad_offset + from->channel_offset[lane]);
     SB_UNROLL
     for (int corner = 0; corner < 1 << axes; corner++) {
-        float weight = sb_corner_weight(axes, fraction, corner);
+        float weight = sb_corner_weight(axes == 3 ? 3 : 2, fraction, corner);
         float *sum = sums + sb_corner_step(pitch, corner) * lanes;
 #pragma GCC unroll 1 /* so that it becomes one vector operation */
         for (int lane = 0; lane < lanes; lane++)

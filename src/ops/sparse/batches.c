@@ -41,7 +41,7 @@ bool sb_batch_set_entries(const sb_sparse_problem *problem, const sb_weighted_sc
                           int64_t count, sb_sparse_place *place) {
     const sb_list entry_rows = problem->entry_rows;
     const bool needs_rows = !scatter->is_sorted || entry_rows.data;
-    int64_t rows[SB_SPARSE_BATCH], columns[SB_SPARSE_BATCH];
+    int64_t rows[SB_SPARSE_BATCH] = {0}, columns[SB_SPARSE_BATCH];
     sb_sparse_place next = *place;
     if (scatter->is_wide || problem->column_sizes.data ||
         !sb_batch_positions(problem, &problem->columns, first, count, &next.column, columns) ||
