@@ -23,11 +23,17 @@ SB_INLINE int64_t sb_strip_column(sb_strip strip, int64_t vector) {
 }
 
 /* Calls an SB_INLINE `function(strip, ...)` with a constant count of vectors. */
-#define SB_WITH_STRIP(columns, function, ...)                                                                  \
-    ((columns) == SB_STRIP_LANES ? function((sb_strip){SB_STRIP, SB_VEC_WIDTH, SB_STRIP_LANES}, __VA_ARGS__)   \
-     : (columns) > SB_STRIP_LANES / 2 ? function((sb_strip){SB_STRIP, SB_VEC_WIDTH, columns}, __VA_ARGS__)     \
-     : (columns) > SB_VEC_WIDTH       ? function((sb_strip){SB_STRIP / 2, SB_VEC_WIDTH, columns}, __VA_ARGS__) \
-                                      : function((sb_strip){1, sb_vec_lanes(columns), columns}, __VA_ARGS__))
+#define SB_WITH_STRIP(columns, function, ...)                                          \
+    do {                                                                               \
+        if ((columns) == SB_STRIP_LANES)                                               \
+            function((sb_strip){SB_STRIP, SB_VEC_WIDTH, SB_STRIP_LANES}, __VA_ARGS__); \
+        else if ((columns) > SB_STRIP_LANES / 2)                                       \
+            function((sb_strip){SB_STRIP, SB_VEC_WIDTH, columns}, __VA_ARGS__);        \
+        else if ((columns) > SB_VEC_WIDTH)                                             \
+            function((sb_strip){SB_STRIP / 2, SB_VEC_WIDTH, columns}, __VA_ARGS__);    \
+        else                                                                           \
+            function((sb_strip){1, sb_vec_lanes(columns), columns}, __VA_ARGS__);      \
+    } while (0)
 
 /* An odd width's rows begin anywhere in a cache line, so the last column may be in one more. */
 SB_INLINE void sb_strip_fetch(sb_strip strip, sb_type type, const char *data, int64_t offset) {
