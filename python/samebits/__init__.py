@@ -1,6 +1,8 @@
 """Makes deep-learning training repeat bit for bit.
 
 Call `enable()` first thing in a script, or start the script with `samebits run`.
+
+PYTEST_DONT_REWRITE, or pytest would warn under `samebits run` that a plugin's package was imported first.
 """
 
 from __future__ import annotations

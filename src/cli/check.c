@@ -9,29 +9,12 @@
 #include "cli/options.h"
 #include "cli/output.h"
 
-static const char help[] =
-    "usage: samebits check [OPTIONS] -- COMMAND...\n\n"
-    "Runs COMMAND more than once, and says whether it repeats bit for bit. If it does not, names the\n"
-    "line, the cause and the fix. After each run, files that it changed are put back, and new ones\n"
-    "are moved aside.\n\n"
-    "Options:\n"
-    "  --fix        run COMMAND as samebits run would\n"
-    "  --seed N     the seed for --fix (default: SAMEBITS_SEED, or else 0)\n"
-    "  --steps N    stop each run after N optimizer updates\n"
-    "  --timeout S  give up on a run after S seconds\n"
-    "  --runs N     how many runs must agree (default 2), and how often to try to catch a\n"
-    "               difference with every op traced (default 3)\n"
-    "  --keep PATH  leave this download or cache as the runs leave it; may be given many times\n"
-    "  --in-place   put back and move no files at all\n"
-    "  --meet DIR   act as one check with a scheduler's other tasks, through this new, shared folder\n"
-    "  --json FILE  write the report as JSON too; - is standard output\n\n"
-    "The exit status is 0 if the runs are the same, 1 if they differ, and 2 for trouble.\n";
+enum { FIX, SEED, STEPS, TIMEOUT, RUNS, KEEP, IN_PLACE, MEET, JSON };
 
 typedef struct {
     sb_check_request request;
     sb_words kept; /* its own copies */
-    const char *json, *meeting;
-    bool wants_help;
+    const char *json;
 } order;
 
 static bool is_following(const order *asked) {
@@ -66,31 +49,23 @@ static sb_status make_absolute(const sb_words *paths, sb_words *absolute) {
     return SB_OK;
 }
 
-static sb_status parse(char **words, order *asked, sb_words *kept) {
+static sb_status parse(sb_given *given, order *asked) {
     sb_check_request *request = &asked->request;
-    const char *seed = NULL, *steps = NULL, *timeout = NULL, *runs = NULL;
-    const sb_option options[] = {
-        {"--fix", .flag = &request->fixes}, {"--in-place", .flag = &request->in_place},
-        {"--seed", .value = &seed},         {"--steps", .value = &steps},
-        {"--timeout", .value = &timeout},   {"--runs", .value = &runs},
-        {"--keep", .values = kept},         {"--meet", .value = &asked->meeting},
-        {"--json", .value = &asked->json},  {0}};
-    SB_TRY(sb_parse_options("check", options, &words, &asked->wants_help));
-    if (asked->wants_help)
-        return SB_OK;
-    if (!*words)
+    if (!given->operand_count)
         return sb_fail(SB_INVALID, "nothing to check; try samebits check -- python train.py");
+    request->fixes = given->flags[FIX], request->in_place = given->flags[IN_PLACE];
+    asked->json = given->flags[JSON];
     uint32_t run_count = 0;
-    SB_TRY(sb_parse_fix_seed(request->fixes, seed, &request->seed));
-    SB_TRY(sb_parse_count("--steps", steps, 1, &request->steps));
-    SB_TRY(sb_parse_count("--runs", runs, 2, &run_count));
-    SB_TRY(parse_timeout(timeout, &request->timeout));
-    if (asked->meeting) {
-        SB_TRY(sb_join_job(asked->meeting, request->timeout, &request->job));
-        SB_PUSH(*kept, request->job->runs);
+    SB_TRY(sb_parse_fix_seed(request->fixes, given->flags[SEED], &request->seed));
+    SB_TRY(sb_parse_count("--steps", given->flags[STEPS], 1, &request->steps));
+    SB_TRY(sb_parse_count("--runs", given->flags[RUNS], 2, &run_count));
+    SB_TRY(parse_timeout(given->flags[TIMEOUT], &request->timeout));
+    if (given->flags[MEET]) {
+        SB_TRY(sb_join_job(given->flags[MEET], request->timeout, &request->job));
+        SB_PUSH(given->repeated, request->job->runs);
     }
-    SB_TRY(make_absolute(kept, &asked->kept));
-    request->command = words, request->runs = (int)run_count, request->kept = asked->kept.items;
+    SB_TRY(make_absolute(&given->repeated, &asked->kept));
+    request->command = given->operands, request->runs = (int)run_count, request->kept = asked->kept.items;
     return is_following(asked) ? SB_OK : sb_check_report_path(asked->json);
 }
 
@@ -104,10 +79,6 @@ static int follow(const order *asked, sb_report *report) {
 }
 
 static int carry_out(const order *asked, sb_report *report) {
-    if (asked->wants_help) {
-        fputs(help, stdout);
-        return 0;
-    }
     if (sb_recover_killed_checks(sb_news_printer) != SB_OK)
         return sb_complain(SB_TROUBLE);
     if (is_following(asked))
@@ -118,17 +89,49 @@ static int carry_out(const order *asked, sb_report *report) {
     return sb_deliver_report(report, asked->json);
 }
 
-int sb_check_command(int argc, char **argv) {
-    (void)argc; /* argv ends in NULL */
+static int check(sb_given *given) {
     order asked = {.request = {.news = sb_news_printer, .progress = sb_progress_printer}};
     static sb_report report;
-    sb_words kept = {0};
-    int status = parse(argv, &asked, &kept) == SB_OK ? carry_out(&asked, &report) : sb_complain(SB_TROUBLE);
+    int status = parse(given, &asked) == SB_OK ? carry_out(&asked, &report) : sb_complain(SB_TROUBLE);
     /* Only now, since a scheduler may end the whole job when one task exits with a failure. */
     sb_leave_job(asked.request.job, status, *report.trouble ? report.trouble : sb_last_error());
     for (size_t i = 0; i < asked.kept.count; i++)
         free((void *)asked.kept.items[i]);
     free((void *)asked.kept.items);
-    free((void *)kept.items);
     return status;
 }
+
+const sb_command sb_check_command = {
+    .name = "check",
+    .summary = "say whether a command repeats and, if not, name the line and the cause",
+    .usage = "[OPTIONS] -- COMMAND...",
+    .description = "Runs COMMAND more than once, and says whether it repeats bit for bit. If it does not, "
+                   "names the line, the cause and the fix. After each run, files that it changed are put "
+                   "back, and new ones are moved aside.",
+    .exit_status = SB_VERDICT_STATUS,
+    .operands = {SB_COMMAND_LINE},
+    .flags =
+        {
+            [FIX] = SB_FIX_FLAG,
+            [SEED] = SB_FIX_SEED_FLAG,
+            [STEPS] = {"--steps", "N", "stop each run after N optimizer updates"},
+            [TIMEOUT] = {"--timeout", "S", "give up on a run after S seconds"},
+            [RUNS] = {"--runs", "N",
+                      "how many runs must agree (default 2), and how often to try to catch a difference with "
+                      "every op traced (default 3)"},
+            [KEEP] = {"--keep",
+                      "PATH",
+                      "leave this download or cache as the runs leave it; may be given many times",
+                      {SB_FILE_NAME},
+                      .repeats = true},
+            [IN_PLACE] = {"--in-place", NULL, "put back and move no files at all"},
+            [MEET] = {"--meet",
+                      "DIR",
+                      "act as one check with a scheduler's other tasks, through this new, shared folder",
+                      {SB_FOLDER_NAME}},
+            [JSON] = SB_JSON_FLAG,
+        },
+    .examples = {{"samebits check --steps 20 -- python train.py", "Judge by the first 20 steps"},
+                 {"samebits check --fix -- python train.py", "See whether samebits run is enough"},
+                 {"samebits check --keep data -- python train.py", "Download a data set only once"}},
+    .run = check};

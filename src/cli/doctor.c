@@ -10,12 +10,7 @@
 #include "ops/registry.h"
 #include "ops/selftest/trial.h"
 
-enum { EXIT_PASSED = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
-
-static const char usage[] =
-    "usage: samebits doctor [OP...]\n"
-    "Runs every kernel, or those of the ops named, on each back end that this machine has, and\n"
-    "compares the bits with the golden digests. Exits with 0 if all agree, and with 1 if not.\n";
+enum { EXIT_PASSED = 0, EXIT_FAILED = 1 };
 
 /* With no names, every op. */
 typedef struct {
@@ -99,21 +94,34 @@ static int refuse_name(const char *name) {
     for (sb_op *const *op = sb_ops; *op; op++)
         fprintf(stderr, " %s", (*op)->name);
     fputc('\n', stderr);
-    return EXIT_USAGE;
+    return SB_EXIT_USAGE;
 }
 
-int sb_doctor_command(int argc, char **argv) {
-    if (argc == 1 && (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h"))) {
-        fputs(usage, stdout);
-        return EXIT_PASSED;
-    }
-    for (int i = 0; i < argc; i++)
-        if (!sb_find_op(argv[i]))
-            return refuse_name(argv[i]);
+static int doctor(sb_given *given) {
+    op_choice choice = {given->operand_count, given->operands};
+    for (int i = 0; i < choice.count; i++)
+        if (!sb_find_op(choice.names[i]))
+            return refuse_name(choice.names[i]);
     printf("samebits %s, numerics version %d\n", sb_version(), sb_numerics_version());
-    int failures = test_cpu((op_choice){argc, argv});
-    failures += test_gpus((op_choice){argc, argv});
+    int failures = test_cpu(choice);
+    failures += test_gpus(choice);
     puts(failures ? "The self-test failed: do not trust this installation."
                   : "Every kernel that was tested gives the golden bits.");
     return failures ? EXIT_FAILED : EXIT_PASSED;
 }
+
+static const char *op_name(size_t index) {
+    return sb_ops[index] ? sb_ops[index]->name : NULL;
+}
+
+const sb_command sb_doctor_command = {
+    .name = "doctor",
+    .summary = "show versions and back ends, and test every kernel",
+    .usage = "[OP...]",
+    .description = "Runs every kernel, or those of the ops named, on each back end that this machine has, "
+                   "and compares the bits with the golden digests.",
+    .exit_status = "The exit status is 0 if all agree, and 1 if not.",
+    .operands = {.choice = op_name},
+    .examples = {{"samebits doctor", "Test a new installation"},
+                 {"samebits doctor resize_backward", "Test one op"}},
+    .run = doctor};

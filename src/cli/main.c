@@ -1,53 +1,47 @@
 #include <samebits/version.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 
-#include "cli/commands.h"
-#include "core/base.h"
+#include "cli/candidates.h"
+#include "cli/help.h"
+#include "cli/options.h"
+#include "cli/spelling.h"
 
-static const struct {
-    const char *name, *summary;
-    int (*run)(int argc, char **argv);
-} commands[] = {
-    {"check", "say whether a command repeats and, if not, name the line and the cause", sb_check_command},
-    {"run", "run a command so that it gives the same bits every time", sb_run_command},
-    {"record", "keep the trace of one run", sb_record_command},
-    {"diff", "compare two kept traces", sb_diff_command},
-    {"explain", "say what a cause or a racy op is, and what to do about it", sb_explain_command},
-    {"doctor", "show versions and back ends, and test every kernel", sb_doctor_command},
-};
+static int help(const sb_command *command) {
+    sb_print_help(command);
+    return sb_finish_printing();
+}
 
-static void print_help(void) {
-    puts("usage: samebits COMMAND [ARGUMENTS]\n\n"
-         "Makes deep-learning training repeat bit for bit:\n\n"
-         "    samebits check -- python train.py\n"
-         "    samebits run -- python train.py\n\n"
-         "Commands:");
-    for (size_t i = 0; i < SB_COUNT_OF(commands); i++)
-        printf("  %-9s  %s\n", commands[i].name, commands[i].summary);
-    puts("\nOptions:\n"
-         "  --help     show this, or after a command its own options\n"
-         "  --version  show the version");
+static int carry_out(const sb_command *command, char **words) {
+    sb_given given = {0};
+    int status = sb_parse_arguments(command, words, &given) != SB_OK ? sb_complain(SB_EXIT_USAGE)
+                 : given.wants_help                                  ? help(command)
+                                                                     : command->run(&given);
+    free((void *)given.repeated.items);
+    return status;
 }
 
 int main(int argc, char **argv) {
     if (argc < 2) {
         fputs("samebits: no command given; see samebits --help\n", stderr);
-        return 2;
+        return SB_EXIT_USAGE;
     }
     const char *word = argv[1];
-    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-        print_help();
-        return 0;
+    const sb_command *command = sb_find_command(word);
+    if (command)
+        return carry_out(command, argv + 2);
+    if (sb_asks_for_help(word) || strcmp(word, "help") == 0) {
+        command = argc > 2 ? sb_find_command(argv[2]) : NULL;
+        return help(command ? command : &sb_program);
     }
     if (strcmp(word, "--version") == 0) {
         printf("samebits %s (numerics version %d)\n", sb_version(), sb_numerics_version());
-        return 0;
+        return sb_finish_printing();
     }
-    for (size_t i = 0; i < SB_COUNT_OF(commands); i++)
-        if (strcmp(word, commands[i].name) == 0)
-            return commands[i].run(argc - 2, argv + 2);
-    fprintf(stderr, "samebits: unknown %s '%s'; see samebits --help\n", word[0] == '-' ? "option" : "command",
-            word);
-    return 2;
+    if (strcmp(word, SB_CANDIDATES_REQUEST) == 0 && argc > 2) {
+        sb_print_candidates(argv + 2, argc - 3, argv[argc - 1]);
+        return sb_finish_printing();
+    }
+    sb_refuse_word(&sb_program, word);
+    return sb_complain(SB_EXIT_USAGE);
 }

@@ -3,47 +3,43 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/spelling.h"
 #include "launch/run.h"
 
-static const sb_option *option_named(const sb_option *options, const char *word) {
-    for (; options->name; options++) {
-        size_t length = options->flag ? strlen(word) : strcspn(word, "=");
-        if (length == strlen(options->name) && strncmp(word, options->name, length) == 0)
-            return options;
-    }
-    return NULL;
+bool sb_asks_for_help(const char *word) {
+    return strcmp(word, sb_help_flag.name) == 0 || strcmp(word, "-h") == 0;
 }
 
-/* Reads "--name=value", or "--name value" and then steps over the value. */
-static sb_status take_value(const sb_option *option, char ***words) {
-    const char *equals = strchr(**words, '='), *value = equals ? equals + 1 : *++*words;
+/* Reads "--name", "--name=value", or "--name value" and then steps over the value. */
+static sb_status take_flag(const sb_command *command, char ***words, sb_given *given) {
+    const sb_flag *flag = sb_find_flag(command, **words);
+    if (!flag)
+        return sb_refuse_word(command, **words);
+    const char *equals = strchr(**words, '=');
+    const char *value = !flag->value ? flag->name : equals ? equals + 1 : *++*words;
     if (!value || strcmp(value, "--") == 0)
-        return sb_fail(SB_INVALID, "%s needs a value", option->name);
-    if (option->values)
-        SB_PUSH(*option->values, value);
-    else
-        *option->value = value;
+        return sb_fail(SB_INVALID, "%s needs a value", flag->name);
+    given->flags[flag - command->flags] = value;
+    if (flag->repeats)
+        SB_PUSH(given->repeated, value);
     return SB_OK;
 }
 
-sb_status sb_parse_options(const char *command, const sb_option *options, char ***words, bool *wants_help) {
-    for (; **words && ***words == '-' && !*wants_help; ++*words) {
-        const char *word = **words;
-        const sb_option *option = option_named(options, word);
-        if (strcmp(word, "--") == 0) {
-            ++*words;
-            break;
+sb_status sb_parse_arguments(const sb_command *command, char **words, sb_given *given) {
+    given->operands = words;
+    for (bool takes_flags = true; *words && !given->wants_help; words++) {
+        if (!takes_flags || **words != '-') {
+            given->operands[given->operand_count++] = *words;
+            takes_flags &= command->operands.kind != SB_COMMAND_LINE;
+        } else if (strcmp(*words, "--") == 0) {
+            takes_flags = false;
+        } else if (sb_asks_for_help(*words)) {
+            given->wants_help = true;
+        } else {
+            SB_TRY(take_flag(command, &words, given));
         }
-        if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
-            *wants_help = true;
-        else if (!option)
-            return sb_fail(SB_INVALID, "unknown option '%.*s'; see samebits %s --help",
-                           (int)strcspn(word, "="), word, command);
-        else if (option->flag)
-            *option->flag = true;
-        else
-            SB_TRY(take_value(option, words));
     }
+    given->operands[given->operand_count] = NULL;
     return SB_OK;
 }
 
@@ -67,4 +63,11 @@ sb_status sb_parse_fix_seed(bool fixes, const char *text, uint64_t *seed) {
 int sb_complain(int exit_status) {
     fprintf(stderr, "samebits: %s\n", sb_last_error());
     return exit_status;
+}
+
+int sb_finish_printing(void) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    perror("samebits: cannot write to standard output");
+    return SB_EXIT_USAGE;
 }

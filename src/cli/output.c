@@ -8,12 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SECONDS_BETWEEN_PLAIN_LINES = 30 };
+#include "cli/colour.h"
 
-static bool is_terminal(void) {
-    const char *kind = getenv("TERM");
-    return isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
-}
+enum { SECONDS_BETWEEN_PLAIN_LINES = 30 };
 
 static void print_news(void *context, const char *line) {
     (void)context;
@@ -22,7 +19,7 @@ static void print_news(void *context, const char *line) {
 
 static void print_progress(void *context, const char *line) {
     static time_t last;
-    if (is_terminal()) {
+    if (sb_is_terminal(stderr)) {
         fprintf(stderr, "\r%s%s\033[K", *line ? "samebits: " : "", line);
     } else if (!*line || !last) {
         last = *line ? time(NULL) : 0;
@@ -71,7 +68,7 @@ int sb_deliver_report(const sb_report *report, const char *json) {
         fprintf(stderr, "samebits: cannot write the report '%s': %s\n", json, strerror(errno));
         status = SB_TROUBLE;
     }
-    sb_write_text_report(report, getcwd(folder, sizeof folder), is_standard_output(json) ? stderr : stdout);
+    sb_show_report(report, getcwd(folder, sizeof folder), is_standard_output(json) ? stderr : stdout);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("samebits: cannot write the report");
         status = SB_TROUBLE;

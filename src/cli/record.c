@@ -8,29 +8,12 @@
 #include "diagnose/ranks.h"
 #include "launch/launch.h"
 
-static const char help[] =
-    "usage: samebits record -o FOLDER [OPTIONS] -- COMMAND...\n\n"
-    "Runs COMMAND once and keeps its trace, for samebits diff to compare later or on another\n"
-    "machine. COMMAND keeps its streams, and its files stay as it leaves them.\n\n"
-    "Options:\n"
-    "  -o FOLDER      where the trace goes: a new or an empty folder. The tasks of a job, as under\n"
-    "                 srun or mpirun, may share one\n"
-    "  --level LEVEL  op (the default) digests every op, so that diff can name the first that\n"
-    "                 differs; step digests only each step's result, and is nearly free\n"
-    "  --fix          run COMMAND as samebits run would\n"
-    "  --seed N       the seed for --fix (default: SAMEBITS_SEED, or else 0)\n\n"
-    "The exit status is COMMAND's if that fails, and otherwise 2 if the trace is of no use.\n";
+enum { OUTPUT, LEVEL, FIX, SEED };
 
-static sb_status parse(char **words, sb_recording *request, bool *wants_help) {
-    const char *seed = NULL, *level = "op";
-    const sb_option options[] = {{"-o", .value = &request->folder},
-                                 {"--level", .value = &level},
-                                 {"--fix", .flag = &request->fixes},
-                                 {"--seed", .value = &seed},
-                                 {0}};
-    SB_TRY(sb_parse_options("record", options, &words, wants_help));
-    if (*wants_help)
-        return SB_OK;
+static sb_status parse(const sb_given *given, sb_recording *request) {
+    const char *level = given->flags[LEVEL] ? given->flags[LEVEL] : "op";
+    char **words = given->operands;
+    request->folder = given->flags[OUTPUT], request->fixes = given->flags[FIX];
     if (!*words || !request->folder)
         return sb_fail(SB_INVALID, "%s; try samebits record -o trace -- python train.py",
                        *words ? "no folder is given for the trace" : "nothing to record");
@@ -38,7 +21,7 @@ static sb_status parse(char **words, sb_recording *request, bool *wants_help) {
         return sb_fail(SB_INVALID, "--level takes step or op, not '%s'", level);
     request->level = strcmp(level, "op") == 0 ? SB_LEVEL_OP : SB_LEVEL_STEP;
     request->command = words;
-    return sb_parse_fix_seed(request->fixes, seed, &request->seed);
+    return sb_parse_fix_seed(request->fixes, given->flags[SEED], &request->seed);
 }
 
 static int sum_up(const sb_trace *trace, const char *folder) {
@@ -58,16 +41,10 @@ static int sum_up(const sb_trace *trace, const char *folder) {
     return status < 0 ? 128 - status : status ? status : SB_TROUBLE;
 }
 
-int sb_record_command(int argc, char **argv) {
-    (void)argc; /* argv ends in NULL */
+static int record(sb_given *given) {
     sb_recording request = {0};
-    bool wants_help = false;
-    if (parse(argv, &request, &wants_help) != SB_OK)
+    if (parse(given, &request) != SB_OK)
         return sb_complain(SB_TROUBLE);
-    if (wants_help) {
-        fputs(help, stdout);
-        return 0;
-    }
     int failure = sb_vet_command(request.command[0]);
     if (failure)
         return sb_complain(failure);
@@ -81,3 +58,35 @@ int sb_record_command(int argc, char **argv) {
     sb_free_trace(trace);
     return status;
 }
+
+static const char *level_name(size_t index) {
+    return index == 0 ? "op" : index == 1 ? "step" : NULL;
+}
+
+const sb_command sb_record_command = {
+    .name = "record",
+    .summary = "keep the trace of one run",
+    .usage = "-o FOLDER [OPTIONS] -- COMMAND...",
+    .description = "Runs COMMAND once and keeps its trace, for samebits diff to compare later or on another "
+                   "machine. COMMAND keeps its streams, and its files stay as it leaves them.",
+    .exit_status = "The exit status is COMMAND's if that fails, and otherwise 2 if the trace is of no use.",
+    .operands = {SB_COMMAND_LINE},
+    .flags =
+        {
+            [OUTPUT] = {"-o",
+                        "FOLDER",
+                        "where the trace goes: a new or an empty folder. The tasks of a job, as under srun "
+                        "or mpirun, may share one",
+                        {SB_FOLDER_NAME}},
+            [LEVEL] = {"--level",
+                       "LEVEL",
+                       "op (the default) digests every op, so that diff can name the first that differs; "
+                       "step digests only each step's result, and is nearly free",
+                       {.choice = level_name}},
+            [FIX] = SB_FIX_FLAG,
+            [SEED] = SB_FIX_SEED_FLAG,
+        },
+    .examples = {{"samebits record -o monday -- python train.py", "Keep every op's digest"},
+                 {"samebits record -o monday --level step --fix -- python train.py",
+                  "Keep a cheap trace of a long training"}},
+    .run = record};

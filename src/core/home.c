@@ -8,6 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The build says where `cmake --install` puts libraries: lib, lib64, or a folder for the architecture. */
+#ifndef SB_LIBRARY_FROM_COMMAND
+#define SB_LIBRARY_FROM_COMMAND "../lib"
+#endif
+
 /* The folder of the executable or shared library that holds this code, with links resolved. */
 static bool own_folder(char folder[PATH_MAX]) {
     static const char anchor = 0;
@@ -56,6 +61,6 @@ bool sb_find_installed(const char *name, char *path, size_t capacity) {
     bool exists = resolve(folder, ".", name, found) || resolve(folder, "../samebits", name, found) ||
                   resolve_in_site_packages(folder, "lib", name, found) ||
                   resolve_in_site_packages(folder, "lib64", name, found) ||
-                  resolve(folder, "../lib", name, found);
+                  resolve(folder, SB_LIBRARY_FROM_COMMAND, name, found);
     return exists && (size_t)snprintf(path, capacity, "%s", found) < capacity;
 }

@@ -40,7 +40,7 @@ static bool passes(sb_device device) {
 }
 
 static int doctor_says(char *name) {
-    return sb_doctor_command(1, &name);
+    return sb_doctor_command.run(&(sb_given){.operands = &name, .operand_count = 1});
 }
 
 int main(void) {

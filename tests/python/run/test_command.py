@@ -19,7 +19,7 @@ DRAW = ("-c", "import random; print(random.random())")
         (["run"], "nothing to run"),
         (["run", "--"], "nothing to run"),
         (["run", "--sed", "1", "--", "true"], "unknown option '--sed'"),
-        (["run", "--warn-only=1", "--", "true"], "unknown option"),
+        (["run", "--warn-only=1", "--", "true"], "--warn-only takes no value"),
         (["run", "--seed"], "--seed needs a value"),
         (["run", "--seed", "--", "true"], "--seed needs a value"),
         (["run", "--seed=", "--", "true"], "whole number"),
