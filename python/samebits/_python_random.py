@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from samebits import _frames, _launch, _roles
+from samebits import _frames, _launch, _notes, _roles
 from samebits.streams import history
 
 TYPE_CHECKING = False
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from samebits._patches import Patches
 
 # As much as Python takes from the system. A shorter key would look like a script's own seed.
-_BITS = 624 * 32
+_WORDS = 624
+_BITS = _WORDS * 32
+
+_has_been_seeded = False
 
 
 class _Seeder:
@@ -30,7 +33,13 @@ class _Seeder:
             self._stock_seed(_launch.entropy(role.child("random"), _BITS))
 
     def start(self) -> None:
-        self.origin.record(is_entropy=not _launch.twister_has_own_seed(self._stock_state()[1]))
+        global _has_been_seeded
+        words = self._stock_state()[1]
+        self.origin.record(is_entropy=not _launch.twister_has_own_seed(words))
+        # The last word is the position, which a seed leaves at the end.
+        if not _has_been_seeded and self.origin.is_entropy() and words[-1] != _WORDS:
+            _notes.note("late-draws", "Python")
+        _has_been_seeded = True
         self.renew(_roles.of_global_generators)
 
     def after_fork(self) -> None:

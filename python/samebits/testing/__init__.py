@@ -41,7 +41,9 @@ def assert_repeats(
     values = {"--seed": seed, "--steps": steps, "--runs": runs, "--timeout": timeout}
     flags = [f"{flag}={value}" for flag, value in values.items() if value is not None]
     flags += [flag for flag, is_on in {"--fix": fix, "--in-place": in_place}.items() if is_on]
-    flags += [f"--keep={os.fspath(path)}" for path in ([keep] if isinstance(keep, (str, os.PathLike)) else keep)]
+    flags += [
+        f"--keep={os.fspath(path)}" for path in ([keep] if isinstance(keep, (str, os.PathLike)) else keep)
+    ]
     if isinstance(target, (str, os.PathLike)):
         raise TypeError("give the command as a list of words, such as [sys.executable, 'train.py']")
     with tempfile.TemporaryDirectory(prefix="samebits-") as folder:
@@ -54,7 +56,10 @@ def assert_repeats(
     if report and news:
         print(news, file=sys.stderr)
     if status == _DIFFERS:
-        raise AssertionError(report)
+        is_curable = not fix and "samebits run --" in report
+        raise AssertionError(
+            report + ("\nIn a test, fix=True stands for samebits run." if is_curable else "")
+        )
     if status != _SAME:
         raise RuntimeError(report or news or f"samebits check ended with status {status}")
     print(report)

@@ -50,6 +50,10 @@ def test_seeds_set_before_it_hold(launch, seed, draws):
 def test_says_what_it_came_too_late_for(launch):
     late = launch.plain(*program("np.random.rand()", "samebits.enable()", "samebits.enable()")).stderr
     assert late.count("too late for the hash seed") == late.count("already drawn from NumPy") == 1
+    assert "from Python's" not in late
+    assert (
+        "already drawn from Python's" in launch.plain(*program("random.random()", "samebits.enable()")).stderr
+    )
     pretence = program("import os; os.environ['PYTHONHASHSEED'] = '0'", "samebits.enable()")
     assert "too late for the hash seed" in launch.plain(*pretence).stderr
     assert (
