@@ -5,7 +5,7 @@ enum { ENTRIES_WANTED_IN_BUCKET = 1024, TILES_FOR_HOT_KEYS = 3 };
 
 /* Every key has a state, so there must not be many more keys than entries. */
 bool sb_scatter_fits_buckets(const sb_scatter *scatter) {
-    return sb_scatter_sorts_terms(scatter) && scatter->target.count > 0 &&
+    return sb_scatter_sorts_terms(scatter) && sb_scatter_has_target(scatter) &&
            scatter->target.count <= sb_max(scatter->entry_count, SB_TILE);
 }
 

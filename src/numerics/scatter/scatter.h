@@ -67,6 +67,14 @@ SB_INLINE bool sb_scatter_is_empty(const sb_scatter *scatter) {
     return scatter->entry_count == 0 || scatter->run_count == 0 || scatter->width == 0;
 }
 
+/* An empty target has keys too, but no old values to read. */
+SB_INLINE bool sb_scatter_has_target(const sb_scatter *scatter) {
+    for (int i = 0; i < scatter->index_count; i++)
+        if (scatter->index[i].limit <= 0)
+            return false;
+    return true;
+}
+
 SB_INLINE bool sb_scatter_runs_are_dense(const sb_scatter *scatter) {
     return scatter->step.source == 1 && scatter->step.target == 1;
 }

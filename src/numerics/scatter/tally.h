@@ -9,12 +9,9 @@
  */
 static inline bool sb_scatter_suits_tallies(const sb_scatter *scatter) {
     enum { LARGEST_SLICE = 4 };
-    /* An empty target has keys too, but no old values to start from. */
-    for (int i = 0; i < scatter->index_count; i++)
-        if (scatter->index[i].limit <= 0)
-            return false;
-    return scatter->width * scatter->run_count <= LARGEST_SLICE && scatter->type != SB_FLOAT64 &&
-           scatter->options.reduction != SB_SCATTER_ASSIGN && scatter->target.count <= scatter->entry_count;
+    return sb_scatter_has_target(scatter) && scatter->width * scatter->run_count <= LARGEST_SLICE &&
+           scatter->type != SB_FLOAT64 && scatter->options.reduction != SB_SCATTER_ASSIGN &&
+           scatter->target.count <= scatter->entry_count;
 }
 
 /* The scatter suits tallies, and is neither empty nor wide. */

@@ -1,4 +1,4 @@
-"""The GPU chooses among ways to scatter by the sizes, and by a sample of the indices. All give the CPU's bits."""
+"""The GPU chooses a way to scatter by the sizes, and by a sample of the indices. All give the CPU's bits."""
 
 import pytest
 import torch
@@ -59,3 +59,12 @@ def test_each_way_has_the_cpus_bits(count, limit, spread, width):
     assert_equal_on_both(target, 1 + source / 999, index, reduction="product", include_target=False)
     assert_equal_on_both(target.half(), source.half(), index, reduction="max")
     assert_equal_on_both(target, source, index, reduction="assign")
+
+
+@pytest.mark.parametrize("reduction", ["sum", "assign"])
+@pytest.mark.parametrize("shape", [(), (5,)])
+def test_an_empty_target_drops_every_entry(shape, reduction):
+    target, source = torch.zeros(0, *shape).cuda(), torch.ones(3, *shape).cuda()
+    result = ops.scatter_elements(target, source, source.long(), reduction=reduction, bad_index="drop")
+    torch.cuda.synchronize()
+    assert result.shape == target.shape
