@@ -42,8 +42,8 @@ def call_in_torch(
 def take_bad_index() -> str | None:
     """The name of an op whose status word is set, which clears it."""
 
-def take_indexing_devices() -> list[int]:
-    """The GPUs that have been given an op with a status word, since the last such question."""
+def take_indexing_devices() -> list[tuple[int, int]]:
+    """The GPUs that have been given an op with a status word since the last such question, and its stream."""
 
 def torch_op_names() -> list[str]:
     """The aten ops whose overrides are written in C."""

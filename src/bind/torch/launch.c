@@ -11,7 +11,7 @@ static sb_status prepare(sb_device device, const char *blame, sb_context *contex
                    : SB_OK;
     if (!sb_torch.stream || sb_torch.stream(device.id, &context->stream))
         return sb_fail(SB_DEVICE_ERROR, "PyTorch gave no stream");
-    return blame ? sb_torch_status_word(blame, device.id, &context->status_word) : SB_OK;
+    return blame ? sb_torch_status_word(blame, device.id, context->stream, &context->status_word) : SB_OK;
 }
 
 sb_status sb_torch_launch(sb_device device, const char *blame, sb_torch_op *op, const void *arguments) {

@@ -13,13 +13,14 @@ enum { MAX_OPS = 128 };
 /* The names and the words last as long as the process. */
 static char *_Atomic names[MAX_OPS];
 static uint32_t *_Atomic words;
-static atomic_bool is_used[SB_TORCH_MAX_DEVICES];
+/* Each is kept inverted, so that SB_TORCH_UNUSED is the 0 that it starts from. */
+static _Atomic sb_torch_use uses[SB_TORCH_MAX_DEVICES];
 
 /* A forked child has neither the GPU nor, perhaps, the pinned memory. */
 static void forget(void) {
     words = NULL;
     for (int device = 0; device < SB_TORCH_MAX_DEVICES; device++)
-        is_used[device] = false;
+        uses[device] = ~SB_TORCH_UNUSED;
 }
 
 static sb_status allocate_words(void) {
@@ -47,11 +48,17 @@ static const char *claim(int place, const char *op) {
     return names[place];
 }
 
-sb_status sb_torch_status_word(const char *op, int device, uint32_t **word) {
+static void note_use(int device, sb_torch_use stream) {
+    sb_torch_use earlier = ~SB_TORCH_UNUSED;
+    if (!atomic_compare_exchange_strong(&uses[device], &earlier, ~stream) && earlier != ~stream)
+        uses[device] = ~SB_TORCH_SEVERAL_STREAMS;
+}
+
+sb_status sb_torch_status_word(const char *op, int device, const void *stream, uint32_t **word) {
     if (!words)
         SB_TRY(allocate_words());
     if (device >= 0 && device < SB_TORCH_MAX_DEVICES)
-        is_used[device] = true;
+        note_use(device, (sb_torch_use)stream);
     const char *name;
     for (int place = 0; place < MAX_OPS && (name = claim(place, op)); place++)
         if (strcmp(name, op) == 0) {
@@ -61,8 +68,9 @@ sb_status sb_torch_status_word(const char *op, int device, uint32_t **word) {
     return sb_fail(SB_SYSTEM_ERROR, "there is no room for a status word of %s", op);
 }
 
-bool sb_torch_take_use(int device) {
-    return is_used[device] && atomic_exchange(&is_used[device], false);
+sb_torch_use sb_torch_take_use(int device) {
+    return ~uses[device] == SB_TORCH_UNUSED ? SB_TORCH_UNUSED
+                                            : ~atomic_exchange(&uses[device], ~SB_TORCH_UNUSED);
 }
 
 const char *sb_torch_take_bad_index(void) {

@@ -114,7 +114,7 @@ def test_a_step_awaits_the_forward_pass_and_the_backward_pass_before(monkeypatch
             log.append("wait")
 
     def take_devices():
-        return [used.pop()] if used else []
+        return [(0, used.pop())] if used else []
 
     for name in ("_streams", "_awaited", "_devices", "_used_in_forward", "_used_in_backward"):
         monkeypatch.setattr(_bad_indices, name, type(getattr(_bad_indices, name))())
@@ -135,5 +135,10 @@ def test_a_step_awaits_the_forward_pass_and_the_backward_pass_before(monkeypatch
         optimizer.step()
         optimizer.step()
         assert log[4:] == ["wait"]
+        log.clear()
+        used.append(7)  # another stream
+        F.relu(weight).backward()
+        optimizer.step()
+        assert log == ["backward", "record", "wait", "record"]
     finally:
         patches.undo()

@@ -43,11 +43,13 @@ def raise_if_any() -> None:
         raise error_for(op)
 
 
-def _note_devices(*, in_backward: bool = False) -> None:
-    if devices := _kernels.take_indexing_devices():
+def _note_devices(*, in_backward: bool = False) -> dict[int, int]:
+    """Gives each device's stream, which is negative if there were several."""
+    if devices := dict(_kernels.take_indexing_devices()):
         in_backward = in_backward or torch._C._current_graph_task_id() != -1
         (_used_in_backward if in_backward else _used_in_forward).update(devices)
         _devices.update(devices)
+    return devices
 
 
 def _mark(devices: set[int]) -> None:
@@ -64,9 +66,12 @@ def _mark(devices: set[int]) -> None:
 
 @never_compiled
 def _before_backward() -> None:
-    _note_devices()
+    streams = _note_devices()
     if _used_in_forward and not torch.cuda.is_current_stream_capturing():
-        _mark(_used_in_forward)
+        # Another stream is joined only within the backward pass, so its device waits for the step.
+        joined = {each for each in streams if streams[each] == torch._C._cuda_getCurrentRawStream(each)}
+        _used_in_forward.difference_update(joined)
+        _mark(joined)
 
 
 @never_compiled

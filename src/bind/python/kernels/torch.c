@@ -71,12 +71,13 @@ static PyObject *take_indexing_devices(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     PyObject *devices = PyList_New(0);
     for (int device = 0; devices && device < SB_TORCH_MAX_DEVICES; device++) {
-        if (!sb_torch_take_use(device))
+        sb_torch_use use = sb_torch_take_use(device);
+        if (use == SB_TORCH_UNUSED)
             continue;
-        PyObject *number = PyLong_FromLong(device);
-        if (!number || PyList_Append(devices, number) < 0)
+        PyObject *pair = Py_BuildValue("iL", device, (long long)use);
+        if (!pair || PyList_Append(devices, pair) < 0)
             Py_CLEAR(devices);
-        Py_XDECREF(number);
+        Py_XDECREF(pair);
     }
     return devices;
 }
