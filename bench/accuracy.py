@@ -7,6 +7,7 @@ import time
 
 import torch
 from cases.workload import Call
+from results import Row
 from torch import Tensor
 
 import samebits
@@ -37,3 +38,13 @@ def repeats(call: Call, results: tuple[Tensor, ...]) -> bool:
         if time.monotonic() > end:
             break
     return True
+
+
+def broken_promises(row: Row, results: tuple[Tensor, ...]) -> list[str]:
+    """A time means nothing unless samebits repeats, and errs at most twice as much as stock, or by 1 ulp."""
+    ulp = max(torch.finfo(result.dtype).eps for result in results if result.is_floating_point())
+    ours, stock = (row[mode].get("error") for mode in ("samebits", "stock"))
+    broken = [] if row["samebits"]["repeats"] else ["samebits does not repeat"]
+    if ours is not None and stock is not None and ours > max(2 * stock, ulp):
+        broken.append(f"samebits' error is {ours:.1e}, and stock's {stock:.1e}")
+    return broken

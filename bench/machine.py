@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import platform
 import re
 from pathlib import Path
@@ -10,15 +11,26 @@ from pathlib import Path
 import torch
 from clocks import milliseconds
 
+import samebits
+
 
 def devices() -> list[str]:
     return ["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]
 
 
+def build() -> str:
+    """A digest of the installed package, so that figures of two builds never share a table."""
+    files = sorted(
+        path for path in Path(samebits.__file__).parent.rglob("*") if path.suffix in (".py", ".so")
+    )
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.exists())).hexdigest()[:8]
+
+
 def describe(device: str) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = f"{model[1] if model else platform.machine()}, {torch.get_num_threads()} threads"
-    return f"{torch.cuda.get_device_name() if device == 'cuda' else processor}; PyTorch {torch.__version__}"
+    name = torch.cuda.get_device_name() if device == "cuda" else processor
+    return f"{name}; PyTorch {torch.__version__}; samebits build {build()}"
 
 
 @functools.cache

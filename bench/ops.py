@@ -17,7 +17,7 @@ from pathlib import Path
 import machine
 import tables
 import torch
-from accuracy import relative_error, repeats
+from accuracy import broken_promises, relative_error, repeats
 from cases import CASES, FAMILY_OF, MORE_CASES
 from cases.workload import Call, Workload
 from clocks import Timed, best_in_turns, gpu_milliseconds, median_milliseconds, milliseconds
@@ -48,6 +48,8 @@ def examine(row: Row, mode: str, call: Call, oracle: tuple[torch.Tensor, ...], d
             row[mode]["error"] = relative_error(results, oracle)
             if row[mode]["error"] is None and row["stock"].get("error") is not None:
                 raise ValueError("a result is not finite, though stock's are")
+    if mode == "samebits" and (broken := broken_promises(row, results)):
+        row.setdefault("failures", []).extend(broken)
     if device == "cuda" and mode != "deterministic":
         with noting_failure(row, f"GPU time of {mode}"):
             row[mode]["gpu_ms"] = gpu_milliseconds(call)

@@ -50,7 +50,7 @@ class Results:
     sections: dict[tuple[str, str], Section] = field(default_factory=dict)
 
     def add(self, section: Section) -> Section:
-        """Its rows replace earlier ones. Rows from different machines never share a table."""
+        """Its rows replace earlier ones. Rows from different machines or builds never share a table."""
         earlier = self.sections.get((section.part, section.device))
         if earlier and earlier.machine == section.machine:
             section.rows = {name: row or earlier.rows.get(name, {}) for name, row in section.rows.items()}

@@ -12,7 +12,8 @@ from results import Row
 from workers import LAUNCHERS
 
 SCRIPTS = {"an empty script": "", "import torch": "import torch\n"}
-FEWEST_TURNS, SECONDS = 5, 1.0
+# PyTorch's import varies by more than samebits adds to it, so the best turn takes many to find.
+FEWEST_TURNS, SECONDS = 12, 1.0
 
 
 def run_milliseconds(command: list[str]) -> float:

@@ -108,6 +108,12 @@ def test_the_oracle_widens_every_family(bench):
         assert bench("accuracy").relative_error(workload.prepare()(), oracle) < 1e-4, name
 
 
+def test_a_result_that_varies_or_errs_is_a_failure(bench):
+    results = (pytest.importorskip("torch").ones(1),)
+    rows = op(1, 1, error=1.9e-7), op(1, 1, error=3e-7), op(1, 1, error=1, repeats=False)
+    assert [len(bench("accuracy").broken_promises(row, results)) for row in rows] == [0, 1, 2]
+
+
 def test_a_real_run(launch, tmp_path):
     chosen = "^index_add scalars(, equal)?$|^cumsum$|empty"
     launch.plain(SPEED, chosen, "--device", "cpu", "--skip-deterministic", ".", "--out", "out")
