@@ -24,13 +24,15 @@ static const char help[] =
     "  --keep PATH  leave this download or cache as the runs leave it; may be given many times\n"
     "  --in-place   put back and move no files at all\n"
     "  --meet DIR   act as one check with a scheduler's other tasks, through this new, shared folder\n"
-    "  --json FILE  write the report as JSON too; - is standard output\n\n"
+    "  --json FILE  write the report as JSON too; - is standard output\n"
+    "  --html FILE  write it as one web page too, with a timeline of the steps\n\n"
     "The exit status is 0 if the runs are the same, 1 if they differ, and 2 for trouble.\n";
 
 typedef struct {
     sb_check_request request;
     sb_words kept; /* its own copies */
-    const char *json, *meeting;
+    sb_report_paths paths;
+    const char *meeting;
     bool wants_help;
 } order;
 
@@ -69,12 +71,17 @@ static sb_status make_absolute(const sb_words *paths, sb_words *absolute) {
 static sb_status parse(char **words, order *asked, sb_words *kept) {
     sb_check_request *request = &asked->request;
     const char *seed = NULL, *steps = NULL, *timeout = NULL, *runs = NULL;
-    const sb_option options[] = {
-        {"--fix", .flag = &request->fixes}, {"--in-place", .flag = &request->in_place},
-        {"--seed", .value = &seed},         {"--steps", .value = &steps},
-        {"--timeout", .value = &timeout},   {"--runs", .value = &runs},
-        {"--keep", .values = kept},         {"--meet", .value = &asked->meeting},
-        {"--json", .value = &asked->json},  {0}};
+    const sb_option options[] = {{"--fix", .flag = &request->fixes},
+                                 {"--in-place", .flag = &request->in_place},
+                                 {"--seed", .value = &seed},
+                                 {"--steps", .value = &steps},
+                                 {"--timeout", .value = &timeout},
+                                 {"--runs", .value = &runs},
+                                 {"--keep", .values = kept},
+                                 {"--meet", .value = &asked->meeting},
+                                 {"--json", .value = &asked->paths.json},
+                                 {"--html", .value = &asked->paths.html},
+                                 {0}};
     SB_TRY(sb_parse_options("check", options, &words, &asked->wants_help));
     if (asked->wants_help)
         return SB_OK;
@@ -91,15 +98,15 @@ static sb_status parse(char **words, order *asked, sb_words *kept) {
     }
     SB_TRY(make_absolute(kept, &asked->kept));
     request->command = words, request->runs = (int)run_count, request->kept = asked->kept.items;
-    return is_following(asked) ? SB_OK : sb_check_report_path(asked->json);
+    return is_following(asked) ? SB_OK : sb_check_report_paths(asked->paths);
 }
 
 static int follow(const order *asked, sb_report *report) {
     sb_follow_check(&asked->request, report);
     if (*report->trouble)
-        fprintf(stderr, "samebits: task %d: %s\n", asked->request.job->number, report->trouble);
+        sb_say("task %d: %s", asked->request.job->number, report->trouble);
     for (size_t i = 0; i < report->remark_count; i++)
-        fprintf(stderr, "samebits: task %d: %s\n", asked->request.job->number, report->remarks[i]);
+        sb_say("task %d: %s", asked->request.job->number, report->remarks[i]);
     return (int)report->verdict;
 }
 
@@ -115,7 +122,7 @@ static int carry_out(const order *asked, sb_report *report) {
     if (asked->request.fixes)
         fprintf(stderr, "samebits: seed %" PRIu64 "\n", asked->request.seed);
     sb_check(&asked->request, report);
-    return sb_deliver_report(report, asked->json);
+    return sb_deliver_report(report, asked->paths);
 }
 
 int sb_check_command(int argc, char **argv) {

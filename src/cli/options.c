@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/output.h"
 #include "launch/run.h"
 
 static const sb_option *option_named(const sb_option *options, const char *word) {
@@ -65,6 +66,6 @@ sb_status sb_parse_fix_seed(bool fixes, const char *text, uint64_t *seed) {
 }
 
 int sb_complain(int exit_status) {
-    fprintf(stderr, "samebits: %s\n", sb_last_error());
+    sb_say("%s", sb_last_error());
     return exit_status;
 }

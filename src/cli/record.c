@@ -45,15 +45,14 @@ static int sum_up(const sb_trace *trace, const char *folder) {
     char reason[768];
     sb_text text = sb_text_in(reason, sizeof reason);
     if (!sb_describe_trouble_of_part(trace, &text)) {
-        fprintf(stderr, "samebits: recorded %u steps and %" PRIu64 " ops in %s\n", trace->steps,
-                trace->op_count, folder);
+        sb_say("recorded %u steps and %" PRIu64 " ops in %s", trace->steps, trace->op_count, folder);
         if (sb_missing_rank(trace) >= 0)
             fprintf(stderr,
                     "samebits: that is %zu of %d ranks; diff needs a folder that holds the traces of all\n",
                     trace->joined_ranks.count, trace->rank_count);
         return 0;
     }
-    fprintf(stderr, "samebits: the run in %s %s\n", folder, reason);
+    sb_say("the run in %s %s", folder, reason);
     int status = trace->end.status;
     return status < 0 ? 128 - status : status ? status : SB_TROUBLE;
 }

@@ -114,6 +114,12 @@ static bool has_whole_lane(const sb_trace *run, const sb_trace *other, uint64_t 
     return file->end.ending == SB_FINISHED || (!is_main && !file->end.ending);
 }
 
+bool sb_must_match(const sb_trace *in, const sb_trace *from, const sb_series *series) {
+    /* An evaluation that is due by the clock changes no training. */
+    bool is_optional = series->kind == SB_OUTPUTS && from->steps;
+    return !is_optional && has_whole_lane(in, from, series->lane);
+}
+
 static bool is_earlier(sb_difference a, sb_difference b) {
     if (a.step != b.step)
         return a.step < b.step;
@@ -142,9 +148,7 @@ static void add_difference(sb_pair *pair, const sb_series *series, const sb_chec
 
 static void compare_series(sb_pair *pair, int side, const sb_series *series) {
     const sb_trace *own = pair->runs[side], *other = pair->runs[!side];
-    /* An evaluation that is due by the clock changes no training. */
-    bool is_optional = series->kind == SB_OUTPUTS && own->steps;
-    bool must_match = !is_optional && has_whole_lane(other, own, series->lane);
+    bool must_match = sb_must_match(other, own, series);
     for (size_t i = 0; i < series->points.count; i++) {
         const sb_checkpoint *point = &series->points.items[i];
         const sb_checkpoint *match = sb_matching_checkpoint(other, own, series, point);

@@ -32,6 +32,9 @@ typedef struct {
 void sb_compare(sb_pair *pair);
 void sb_free_pair(sb_pair *pair);
 
+/* Whether it is a difference if `in` lacks a checkpoint of this series of `from`. */
+bool sb_must_match(const sb_trace *in, const sb_trace *from, const sb_series *series);
+
 /* Whether a run has nothing but its ops to be judged by. */
 bool sb_needs_ops(const sb_trace *run);
 

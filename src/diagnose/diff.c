@@ -25,6 +25,7 @@ static sb_status diff(const char *first, const char *second, sb_pair *pair, sb_r
     SB_TRY(sb_open_kept_trace(first, &pair->runs[0]));
     SB_TRY(sb_open_kept_trace(second, &pair->runs[1]));
     snprintf(report->command, sizeof report->command, "%s", pair->runs[0]->command);
+    snprintf(report->seed, sizeof report->seed, "%s", pair->runs[0]->seed);
     sb_resume resume = sb_line_up_resume(pair);
     sb_compare(pair);
     if (pair->verdict == SB_TROUBLE)
@@ -49,6 +50,8 @@ static sb_status diff(const char *first, const char *second, sb_pair *pair, sb_r
 void sb_diff(const char *first, const char *second, sb_report *report) {
     sb_pair pair = {0};
     report->runs = 2;
+    snprintf(report->traces[0], sizeof *report->traces, "%s", first);
+    snprintf(report->traces[1], sizeof *report->traces, "%s", second);
     if (diff(first, second, &pair, report) != SB_OK) {
         report->verdict = SB_TROUBLE;
         snprintf(report->trouble, sizeof report->trouble, "%s", sb_last_error());

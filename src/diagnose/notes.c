@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "diagnose/characters.h"
+
 /* Each {} takes the next detail. */
 static const struct {
     const char *name, *wording;
@@ -58,7 +60,8 @@ static bool fill_in(const char *wording, const char *const *details, size_t coun
     for (const char *gap; (gap = strstr(wording, "{}")); wording = gap + 2) {
         if (used == count)
             return false;
-        sb_append(text, "%.*s%s", (int)(gap - wording), wording, details[used++]);
+        sb_append(text, "%.*s", (int)(gap - wording), wording);
+        sb_append_plainly(details[used++], text);
     }
     sb_append(text, "%s", wording);
     return used == count;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "diagnose/causes.h"
+#include "diagnose/characters.h"
 
 void sb_describe_refusal(const sb_refusal *refusal, sb_text *text) {
     const sb_cause *cause = &sb_causes[SB_CAUSE_NONDETERMINISTIC_KERNEL];
@@ -11,8 +12,11 @@ void sb_describe_refusal(const sb_refusal *refusal, sb_text *text) {
               refusal->let_pass ? "this op was let through, so the run may not repeat"
                                 : "this op cannot be made to repeat");
     sb_append(text, "  op      %s\n", refusal->op);
-    if (refusal->at)
-        sb_append(text, "  at      %s\n", refusal->at);
+    if (refusal->at) {
+        sb_append(text, "  at      ");
+        sb_append_plainly(refusal->at, text);
+        sb_append(text, "\n");
+    }
     const char *why = known ? known->why : cause->why;
     const char *way_out = known && known->way_out ? known->way_out : cause->fix;
     sb_append(text, "  why     %s\n", refusal->why ? refusal->why : why);

@@ -7,8 +7,11 @@
 #include "diagnose/causes.h"
 #include "diagnose/compare.h"
 #include "diagnose/ranks.h"
+#include "diagnose/reach.h"
+#include "diagnose/timeline.h"
 
 enum { SB_REPORT_SCHEMA = 1, SB_MAX_FINDINGS = 16, SB_MAX_CHANGES = 16, SB_MAX_REMARKS = 16 };
+enum { SB_MAX_FACTS = 48, SB_COMMAND_SIZE = 4096, SB_LONGEST_SUGGESTION = SB_COMMAND_SIZE + 128 };
 
 typedef enum {
     SB_SUSPECTED,
@@ -50,9 +53,15 @@ typedef struct {
     sb_findings findings, risks;
     sb_change changes[SB_MAX_CHANGES]; /* in the environment */
     size_t change_count;
+    sb_change facts[SB_MAX_FACTS]; /* all of the environment, from the first rank that has each */
+    size_t fact_count;
+    sb_timeline timeline;
+    sb_reach reach;
+    char traces[2][PATH_MAX]; /* the folders that `diff` was given */
+    char seed[24];            /* if the first run was made as `run` makes it */
     char remarks[SB_MAX_REMARKS][PATH_MAX + 768];
     size_t remark_count;
-    char command[4096], trouble[PATH_MAX + 1024], last_lines[4096];
+    char command[SB_COMMAND_SIZE], trouble[PATH_MAX + 1024], last_lines[4096];
 } sb_report;
 
 /* Each distinct remark is kept once. */
@@ -61,11 +70,23 @@ void sb_add_remark(sb_report *report, const char *format, ...) __attribute__((fo
 /* Paths below `folder` are shown relative to it. It may be NULL. */
 void sb_write_text_report(const sb_report *report, const char *folder, FILE *stream);
 void sb_write_json_report(const sb_report *report, FILE *stream);
+void sb_write_html_report(const sb_report *report, const char *folder, FILE *stream);
 
-/* What to do about a finding, as both reports say it. */
-void sb_append_fix(const sb_report *report, const sb_finding *finding, sb_text *text);
+/* The rest is wording that the reports share. What does not apply is empty or NULL. */
+typedef struct {
+    char op[512], ranks[32], spread[PATH_MAX + 256], fix[SB_LONGEST_SUGGESTION];
+    const char *other_fix, *status;
+} sb_phrases;
 
-/* The length of the UTF-8 character at `text`, or 0 if none begins there. */
-int sb_utf8_length(const char *text);
+void sb_phrase_finding(const sb_report *report, const sb_finding *finding, const char *folder,
+                       sb_phrases *phrases);
+
+/* It leaves out the cause of trouble, and so holds none of the user's text. */
+void sb_append_headline(const sb_report *report, sb_text *text);
+const char *sb_name_of_verdict(sb_verdict verdict);
+const char *sb_risks_heading(const sb_report *report);
+
+/* The user's command, or the word COMMAND if pasting what is known of it could do something else. */
+const char *sb_pastable_command(const sb_report *report);
 
 #endif

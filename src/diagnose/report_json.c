@@ -1,3 +1,4 @@
+#include "diagnose/characters.h"
 #include "diagnose/report.h"
 
 /* An empty text is null. A byte that is no UTF-8 is written as Python's os.fsdecode would read it. */
@@ -8,13 +9,12 @@ static void put_string(const char *text, FILE *stream) {
     }
     fputc('"', stream);
     while (*text) {
-        int length = sb_utf8_length(text);
-        unsigned first = (unsigned char)*text;
-        if (!length || first < ' ' || first == 0x7f)
-            fprintf(stream, "\\u%04x", length ? first : 0xdc00 + first);
+        sb_character next = sb_character_at(text);
+        if (next.is_shown)
+            fprintf(stream, "%s%.*s", *text == '"' || *text == '\\' ? "\\" : "", next.length, text);
         else
-            fprintf(stream, "%s%.*s", first == '"' || first == '\\' ? "\\" : "", length, text);
-        text += length ? length : 1;
+            fprintf(stream, "\\u%04x", next.point);
+        text += next.length;
     }
     fputc('"', stream);
 }
@@ -34,9 +34,8 @@ static void put_number(const char *indent, const char *name, bool applies, int64
 
 static void put_finding(const sb_report *report, const sb_finding *finding, FILE *stream) {
     static const char indent[] = "      ";
-    char buffer[sizeof report->command + 64];
-    sb_text fix = sb_text_in(buffer, sizeof buffer);
-    sb_append_fix(report, finding, &fix);
+    sb_phrases phrases;
+    sb_phrase_finding(report, finding, NULL, &phrases);
     fprintf(stream, "    {\n%s\"cause\": \"%s\"", indent, sb_causes[finding->cause].name);
     put_text(indent, "file", finding->file, stream);
     put_number(indent, "line", finding->line, finding->line, stream);
@@ -53,7 +52,7 @@ static void put_finding(const sb_report *report, const sb_finding *finding, FILE
     put_text(indent, "library_file", finding->inner_file, stream);
     put_number(indent, "library_line", finding->inner_line, finding->inner_line, stream);
     put_text(indent, "why", finding->why ? finding->why : finding->summary, stream);
-    put_text(indent, "fix", buffer, stream);
+    put_text(indent, "fix", phrases.fix, stream);
     fprintf(stream, ",\n%s\"fixed_by_run\": %s", indent, finding->fixed_by_run ? "true" : "false");
     fprintf(stream, ",\n%s\"confirmed\": %s\n    }", indent,
             finding->evidence != SB_SUSPECTED ? "true" : "false");
@@ -91,10 +90,8 @@ static void put_changes(const sb_report *report, FILE *stream) {
 }
 
 void sb_write_json_report(const sb_report *report, FILE *stream) {
-    static const char *const verdicts[] = {
-        [SB_SAME] = "same", [SB_DIFFERS] = "differs", [SB_TROUBLE] = "trouble"};
     fprintf(stream, "{\n  \"schema\": %d", SB_REPORT_SCHEMA);
-    put_text("  ", "verdict", verdicts[report->verdict], stream);
+    put_text("  ", "verdict", sb_name_of_verdict(report->verdict), stream);
     put_text("  ", "command", report->command, stream);
     put_number("  ", "runs", true, report->runs, stream);
     put_number("  ", "steps", report->verdict == SB_SAME, report->steps, stream);

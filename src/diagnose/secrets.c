@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "diagnose/quoting.h"
 #include "diagnose/secret_spans.h"
 
 static const char mask[] = "***";
@@ -35,43 +36,6 @@ static bool begin_marking(const char *chars, sb_marked_text *marked) {
     return marked->is_secret != NULL;
 }
 
-static bool is_control(char c) {
-    return (unsigned char)c < ' ' || c == '\x7f';
-}
-
-static void append_with_escapes(const char *word, sb_text *text) {
-    sb_append(text, "$'");
-    for (; *word; word++) {
-        if (*word == '\n')
-            sb_append(text, "\\n");
-        else if (is_control(*word))
-            sb_append(text, "\\%03o", (unsigned char)*word);
-        else
-            sb_append(text, "%s%c", *word == '\'' || *word == '\\' ? "\\" : "", *word);
-    }
-    sb_append(text, "'");
-}
-
-static void append_quoted(const char *word, sb_text *text) {
-    bool is_plain = *word, has_control = false;
-    for (const char *c = word; *c; c++) {
-        is_plain &= isalnum((unsigned char)*c) || (unsigned char)*c > 0x7f || strchr("_-+=:,./@%", *c);
-        has_control |= is_control(*c);
-    }
-    if (is_plain) {
-        sb_append(text, "%s", word);
-    } else if (has_control) {
-        append_with_escapes(word, text);
-    } else if (strchr(word, '\'') && !strpbrk(word, "\"$`\\!")) {
-        sb_append(text, "\"%s\"", word);
-    } else {
-        sb_append(text, "'");
-        for (; *word; word++)
-            sb_append(text, "%.*s", *word == '\'' ? 4 : 1, *word == '\'' ? "'\\''" : word);
-        sb_append(text, "'");
-    }
-}
-
 static void append_masked_word(const char *word, const char *previous, sb_text *text) {
     sb_marked_text marked;
     bool has_memory = begin_marking(word, &marked);
@@ -82,7 +46,7 @@ static void append_masked_word(const char *word, const char *previous, sb_text *
         sb_mark_argument(&marked, previous);
         append_marked(&marked, &masked);
     }
-    append_quoted(buffer ? buffer : mask, text);
+    sb_append_quoted(buffer ? buffer : mask, text);
     free(buffer);
     free(marked.is_secret);
 }

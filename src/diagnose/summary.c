@@ -23,6 +23,26 @@ static void compare_facts(const sb_trace_file *first, const sb_trace_file *secon
                            second->facts.items[j].value);
 }
 
+static void keep_fact(sb_report *report, int side, const char *name, const char *value) {
+    size_t at = 0;
+    while (at < report->fact_count &&
+           strncmp(report->facts[at].name, name, sizeof report->facts->name - 1) != 0)
+        at++;
+    if (at == SB_MAX_FACTS || *report->facts[at].values[side])
+        return;
+    report->fact_count += at == report->fact_count;
+    snprintf(report->facts[at].name, sizeof report->facts->name, "%s", name);
+    snprintf(report->facts[at].values[side], sizeof *report->facts->values, "%s", value);
+}
+
+static void keep_facts(const sb_trace *run, int side, sb_report *report) {
+    for (size_t i = 0; i < run->files.count; i++) {
+        const sb_trace_file *file = &run->files.items[i];
+        for (size_t j = 0; j < file->facts.count && j < 256 && sb_is_lead(run, file); j++)
+            keep_fact(report, side, file->facts.items[j].name, file->facts.items[j].value);
+    }
+}
+
 /* Rank by rank, since one run's nodes need not be alike. */
 static void compare_environments(const sb_pair *pair, sb_report *report) {
     const sb_trace *first = pair->runs[0];
@@ -57,6 +77,9 @@ void sb_summarise(const sb_pair *pair, sb_report *report) {
         report->parting = parting_of(pair->differences[0]);
     }
     compare_environments(pair, report);
+    for (int side = 0; side < 2; side++)
+        keep_facts(pair->runs[side], side, report);
+    sb_draw_timeline(pair, &report->timeline);
 }
 
 static bool has_cause(const sb_findings *findings, sb_cause_id cause) {

@@ -1,4 +1,5 @@
-/* The parts of a report that need no diagnosis: the verdict, the environments, and what could not be seen. */
+/* The parts of a report that need no diagnosis: the verdict, the timeline, the environments, and what could
+ * not be seen. */
 #ifndef SB_DIAGNOSE_SUMMARY_H
 #define SB_DIAGNOSE_SUMMARY_H
 

@@ -43,6 +43,7 @@ static void write_run(const char *name, scenario which, uint32_t side) {
     made_trace trace;
     begin_trace(&trace, ".", name);
     sb_write_fact(&trace.writer, "GPU", which == OTHER_MACHINE && side ? "NVIDIA A100" : "NVIDIA H100");
+    sb_write_fact(&trace.writer, "threads", "8");
     go_to(&trace, MODEL, 1, "");
     add_note(&trace, "listing", "a directory listing",
              SB_NOTE_HAS_VALUE | SB_NOTE_RUN_CURES | (which == CLEAN ? SB_NOTE_IS_RISK : 0), 0);
@@ -102,6 +103,12 @@ int main(int argc, char **argv) {
                     : sb_write_text_report(&report, SB_GOLDEN_FOLDER, stream);
             fclose(stream);
             compare(names[which], is_json ? "json" : "txt", made, argc > 1);
+        }
+        if (which == OTHER_MACHINE || which == ODD_NAMES) {
+            FILE *stream = fmemopen(made, sizeof made, "w");
+            sb_write_html_report(&report, SB_GOLDEN_FOLDER, stream);
+            fclose(stream);
+            compare(names[which], "html", made, argc > 1);
         }
         remove_folder("a");
         remove_folder("b");

@@ -1,5 +1,6 @@
 #include "launch/check/check.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "diagnose/diagnose.h"
@@ -265,6 +266,8 @@ void sb_check(const sb_check_request *request, sb_report *report) {
     check self = {.request = request, .report = report};
     sb_text command = sb_text_in(report->command, sizeof report->command);
     sb_append_masked_command(request->command, &command);
+    if (request->fixes)
+        snprintf(report->seed, sizeof report->seed, "%" PRIu64, request->seed);
     if (run_check(&self) != SB_OK)
         snprintf(report->trouble, sizeof report->trouble, "%s", sb_last_error());
     if (*report->trouble)
