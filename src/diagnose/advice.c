@@ -1,5 +1,7 @@
 #include "diagnose/advice.h"
 
+static const char record_again[] = "record -o NEW_FOLDER";
+
 static sb_text begin(sb_advice *advice, const char *purpose) {
     sb_suggestion *added = &advice->items[advice->count++];
     added->purpose = purpose;
@@ -39,6 +41,8 @@ static void advise_on_difference(const sb_report *report, sb_advice *advice) {
                 advice);
     } else if (*report->traces[0] && root->evidence == SB_SUSPECTED && !report->change_count) {
         suggest(report, "Let samebits rerun the command, to test what it suspects:", "check", advice);
+    } else if (*report->traces[0]) {
+        suggest(report, "Make the fix, then record again and compare:", record_again, advice);
     } else {
         suggest(report, "Make the fix, then check again:", "check", advice);
     }
@@ -51,8 +55,7 @@ void sb_advise(const sb_report *report, sb_advice *advice) {
     if (report->verdict == SB_DIFFERS) {
         advise_on_difference(report, advice);
     } else if (report->verdict == SB_TROUBLE && *report->traces[0]) {
-        suggest(report, "If a trace is missing or of no use, record that run again:", "record -o NEW_FOLDER",
-                advice);
+        suggest(report, "If a trace is missing or of no use, record that run again:", record_again, advice);
     } else if (report->verdict == SB_TROUBLE) {
         suggest(report, "Once that is put right, check again:", "check", advice);
     } else if (was_under_run(report)) {

@@ -30,7 +30,7 @@ static const char *const rules[] = {
     ".disagrees{height:1.1rem;background:var(--differs)}",
     ".lone{height:1.1rem;background:repeating-linear-gradient(45deg,var(--trouble) 0 2px,#0000 2px 5px)}",
     ".parting{padding:0 .4rem;border:solid var(--differs);border-width:0;color:var(--differs);",
-    "font-weight:600}",
+    "font-size:.875rem;font-weight:600}",
     ".chain{margin:0;padding:0;list-style:none}",
     ".chain li{position:relative;margin-left:.3rem;padding:0 0 .6rem 1.1rem;",
     "border-left:2px solid var(--line)}.chain li:last-child{padding-bottom:0;border-color:#0000}",
@@ -41,7 +41,9 @@ static const char *const rules[] = {
     "table{width:100%;table-layout:fixed;border-collapse:collapse;font-size:.875rem}",
     "th,td{padding:.35rem .4rem;text-align:left;vertical-align:top}tbody th{font-weight:400}",
     "tbody tr{border-top:1px solid var(--line)}.changed{background:var(--wash)}.changed>*{font-weight:600}",
-    "@media(max-width:30rem){.card{padding:.75rem}dl{display:block}dt{margin-top:.4rem}}",
+    "@media(max-width:30rem){.card{padding:.75rem}dl{display:block}dt{margin-top:.4rem}",
+    "table,thead,tbody{display:block}tr{display:grid;grid-template-columns:1fr 1fr}thead td{display:none}",
+    "tbody th{grid-column:1/3;padding-bottom:0;color:var(--faint)}tbody td{padding-top:0}}",
 };
 
 void sb_put_html_style(FILE *stream) {

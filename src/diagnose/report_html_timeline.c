@@ -48,7 +48,7 @@ static void put_parting(const sb_timeline *timeline, uint32_t step, FILE *stream
     int margin = permille > 500 ? 1000 - permille : permille;
     fprintf(stream,
             "<div class=\"parting\" style=\"margin-%s:%d.%d%%;border-%s-width:2px;text-align:%s\">"
-            "They part at step %u</div>\n",
+            "They part at step&nbsp;%u</div>\n",
             side, margin / 10, margin % 10, side, side, step);
 }
 

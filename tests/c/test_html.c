@@ -94,7 +94,7 @@ static void test_a_huge_trace_gives_a_small_page(void) {
     for (uint32_t i = 0; i < report.reach.count; i++)
         CHECK(report.reach.items[i].step == 61234 + i);
     CHECK(write_with(sb_write_html_report) < 50000);
-    CHECK(strstr(page, "They part at step 61234<") && strstr(page, ">layer61234<"));
+    CHECK(strstr(page, "They part at step&nbsp;61234<") && strstr(page, ">layer61234<"));
     CHECK(!strstr(page, "layer61233"));
 }
 
@@ -219,15 +219,17 @@ static bool is_advised(const char *command) {
 static void test_advice(void) {
     diff_runs(2, 2, 0, 0);
     CHECK(is_advised("samebits check --runs 5 -- python train.py"));
-    strcpy(report.seed, "7");
+    snprintf(report.seed, sizeof report.seed, "7");
     CHECK(is_advised("samebits run --seed 7 -- python train.py"));
     diff_runs(2, 2, 1, 0);
     report.findings.items[0].fixed_by_run = true;
     CHECK(is_advised("samebits run -- python train.py"));
     report.findings.items[0].fixed_by_run = false;
-    strcpy(report.seed, "7");
+    CHECK(is_advised("samebits record -o NEW_FOLDER -- python train.py"));
+    *report.traces[0] = '\0';
+    snprintf(report.seed, sizeof report.seed, "7");
     CHECK(is_advised("samebits check --fix --seed 7 -- python train.py"));
-    strcpy(report.seed, "7; b");
+    snprintf(report.seed, sizeof report.seed, "7; b");
     CHECK(is_advised("samebits check -- python train.py"));
 }
 
