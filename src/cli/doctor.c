@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "core/gpu.h"
+#include "diagnose/characters.h"
 #include "numerics/digest.h"
 #include "ops/registry.h"
 #include "ops/selftest/trial.h"
@@ -95,7 +96,10 @@ static int test_gpus(op_choice choice) {
 }
 
 static int refuse_name(const char *name) {
-    fprintf(stderr, "samebits: doctor knows no op '%s'. The ops are:", name);
+    char shown[128];
+    snprintf(shown, sizeof shown, "%s", name);
+    sb_make_plain(shown);
+    fprintf(stderr, "samebits: doctor knows no op '%s'. The ops are:", shown);
     for (sb_op *const *op = sb_ops; *op; op++)
         fprintf(stderr, " %s", (*op)->name);
     fputc('\n', stderr);

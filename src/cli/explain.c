@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "diagnose/explain.h"
 
 static const char help[] =
@@ -14,13 +15,11 @@ static const char help[] =
 static int complain_of(const char *word) {
     const char *suggestion = *word == '-' ? NULL : sb_suggest_explanation(word);
     if (*word == '-')
-        fprintf(stderr, "samebits: unknown option '%s'; see samebits explain --help\n", word);
+        sb_say("unknown option '%s'; see samebits explain --help", word);
     else if (suggestion)
-        fprintf(stderr, "samebits: '%s' is not a cause or a known racy op; did you mean %s?\n", word,
-                suggestion);
+        sb_say("'%s' is not a cause or a known racy op; did you mean %s?", word, suggestion);
     else
-        fprintf(stderr, "samebits: '%s' is not a cause or a known racy op; samebits explain lists them\n",
-                word);
+        sb_say("'%s' is not a cause or a known racy op; samebits explain lists them", word);
     return 2;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "core/base.h"
 
 static const struct {
@@ -47,7 +48,6 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < SB_COUNT_OF(commands); i++)
         if (strcmp(word, commands[i].name) == 0)
             return commands[i].run(argc - 2, argv + 2);
-    fprintf(stderr, "samebits: unknown %s '%s'; see samebits --help\n", word[0] == '-' ? "option" : "command",
-            word);
+    sb_say("unknown %s '%s'; see samebits --help", word[0] == '-' ? "option" : "command", word);
     return 2;
 }
