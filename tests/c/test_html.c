@@ -9,11 +9,9 @@
 
 enum { LARGEST_PAGE = 2000000 };
 
-/* Markup, an escape, a C1 control, an override of direction, a byte that is no UTF-8, and half a character.
+/* Markup, an escape, a C1 control, a mark of direction, a byte that is no UTF-8, and half a character.
  */
-#define HOSTILE                                      \
-    "</pre><evil a=\"'>&amp;\033[2J\xc2\x9b\xe2\x80" \
-    "\xae\xff\xe2\x82"
+#define HOSTILE "</pre><evil a=\"'>&amp;\033[2J\xc2\x9b\xe2\x80\x8f\xff\xe2\x82"
 
 static sb_report report;
 static char *page;
@@ -177,10 +175,10 @@ static void test_hostile_text_stays_text(void) {
         write_with(sb_write_text_report);
         CHECK(is_printable_ascii(page));
         write_with(write_json);
-        CHECK(is_printable_ascii(page) && strstr(page, "\\\"'>&amp;\\u001b[2J\\u009b\\u202e\\udcff\\udce2"));
+        CHECK(is_printable_ascii(page) && strstr(page, "\\\"'>&amp;\\u001b[2J\\u009b\\u200f\\udcff\\udce2"));
         write_with(sb_write_html_report);
         CHECK(is_printable_ascii(page) && !strstr(page, "<evil") && !strstr(page, "&amp;"));
-        CHECK(strstr(page, "&#60;evil a=&#34;&#39;&#62;&#38;amp;\\x1b[2J\\xc2\\x9b\\xe2\\x80\\xae\\xff"));
+        CHECK(strstr(page, "&#60;evil a=&#34;&#39;&#62;&#38;amp;\\x1b[2J\\xc2\\x9b\\xe2\\x80\\x8f\\xff"));
     }
 }
 
