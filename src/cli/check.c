@@ -9,12 +9,12 @@
 #include "cli/options.h"
 #include "cli/output.h"
 
-enum { FIX, SEED, STEPS, TIMEOUT, RUNS, KEEP, IN_PLACE, MEET, JSON };
+enum { FIX, SEED, STEPS, TIMEOUT, RUNS, KEEP, IN_PLACE, MEET, JSON, HTML };
 
 typedef struct {
     sb_check_request request;
     sb_words kept; /* its own copies */
-    const char *json;
+    sb_report_paths paths;
 } order;
 
 static bool is_following(const order *asked) {
@@ -54,7 +54,7 @@ static sb_status parse(sb_given *given, order *asked) {
     if (!given->operand_count)
         return sb_fail(SB_INVALID, "nothing to check; try samebits check -- python train.py");
     request->fixes = given->flags[FIX], request->in_place = given->flags[IN_PLACE];
-    asked->json = given->flags[JSON];
+    asked->paths = (sb_report_paths){given->flags[JSON], given->flags[HTML]};
     uint32_t run_count = 0;
     SB_TRY(sb_parse_fix_seed(request->fixes, given->flags[SEED], &request->seed));
     SB_TRY(sb_parse_count("--steps", given->flags[STEPS], 1, &request->steps));
@@ -66,15 +66,15 @@ static sb_status parse(sb_given *given, order *asked) {
     }
     SB_TRY(make_absolute(&given->repeated, &asked->kept));
     request->command = given->operands, request->runs = (int)run_count, request->kept = asked->kept.items;
-    return is_following(asked) ? SB_OK : sb_check_report_path(asked->json);
+    return is_following(asked) ? SB_OK : sb_check_report_paths(asked->paths);
 }
 
 static int follow(const order *asked, sb_report *report) {
     sb_follow_check(&asked->request, report);
     if (*report->trouble)
-        fprintf(stderr, "samebits: task %d: %s\n", asked->request.job->number, report->trouble);
+        sb_say("task %d: %s", asked->request.job->number, report->trouble);
     for (size_t i = 0; i < report->remark_count; i++)
-        fprintf(stderr, "samebits: task %d: %s\n", asked->request.job->number, report->remarks[i]);
+        sb_say("task %d: %s", asked->request.job->number, report->remarks[i]);
     return (int)report->verdict;
 }
 
@@ -86,7 +86,7 @@ static int carry_out(const order *asked, sb_report *report) {
     if (asked->request.fixes)
         fprintf(stderr, "samebits: seed %" PRIu64 "\n", asked->request.seed);
     sb_check(&asked->request, report);
-    return sb_deliver_report(report, asked->json);
+    return sb_deliver_report(report, asked->paths);
 }
 
 static int check(sb_given *given) {
@@ -130,8 +130,10 @@ const sb_command sb_check_command = {
                       "act as one check with a scheduler's other tasks, through this new, shared folder",
                       {SB_FOLDER_NAME}},
             [JSON] = SB_JSON_FLAG,
+            [HTML] = SB_HTML_FLAG,
         },
     .examples = {{"samebits check --steps 20 -- python train.py", "Judge by the first 20 steps"},
                  {"samebits check --fix -- python train.py", "See whether samebits run is enough"},
-                 {"samebits check --keep data -- python train.py", "Download a data set only once"}},
+                 {"samebits check --keep data -- python train.py", "Download a data set only once"},
+                 {"samebits check --html report.html -- python train.py", "See where the runs part"}},
     .run = check};

@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 
-enum { JSON };
+enum { JSON, HTML };
 
 static int diff(sb_given *given) {
     static sb_report report;
@@ -12,10 +12,11 @@ static int diff(sb_given *given) {
         sb_set_error("diff takes two traces, not %d; see samebits diff --help", given->operand_count);
         return sb_complain(SB_TROUBLE);
     }
-    if (sb_check_report_path(given->flags[JSON]) != SB_OK)
+    sb_report_paths paths = {given->flags[JSON], given->flags[HTML]};
+    if (sb_check_report_paths(paths) != SB_OK)
         return sb_complain(SB_TROUBLE);
     sb_diff(given->operands[0], given->operands[1], &report);
-    return sb_deliver_report(&report, given->flags[JSON]);
+    return sb_deliver_report(&report, paths);
 }
 
 const sb_command sb_diff_command = {
@@ -27,6 +28,6 @@ const sb_command sb_diff_command = {
         "differs in their environments. A folder of traces, one for each node or rank, counts as one.",
     .exit_status = SB_VERDICT_STATUS,
     .operands = {SB_FOLDER_NAME},
-    .flags = {[JSON] = SB_JSON_FLAG},
+    .flags = {[JSON] = SB_JSON_FLAG, [HTML] = SB_HTML_FLAG},
     .examples = {{"samebits diff monday tuesday", "Find where two recorded runs part"}},
     .run = diff};

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/output.h"
 #include "diagnose/causes.h"
 #include "diagnose/explain.h"
 #include "diagnose/known_ops.h"
@@ -12,11 +13,9 @@ enum { MARKDOWN };
 static int complain_of(const char *word) {
     const char *suggestion = sb_suggest_explanation(word);
     if (suggestion)
-        fprintf(stderr, "samebits: '%s' is not a cause or a known racy op; did you mean %s?\n", word,
-                suggestion);
+        sb_say("'%s' is not a cause or a known racy op; did you mean %s?", word, suggestion);
     else
-        fprintf(stderr, "samebits: '%s' is not a cause or a known racy op; samebits explain lists them\n",
-                word);
+        sb_say("'%s' is not a cause or a known racy op; samebits explain lists them", word);
     return SB_EXIT_USAGE;
 }
 

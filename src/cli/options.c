@@ -61,7 +61,7 @@ sb_status sb_parse_fix_seed(bool fixes, const char *text, uint64_t *seed) {
 }
 
 int sb_complain(int exit_status) {
-    fprintf(stderr, "samebits: %s\n", sb_last_error());
+    sb_say("%s", sb_last_error());
     return exit_status;
 }
 

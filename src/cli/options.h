@@ -9,12 +9,10 @@
     { "--fix", NULL, "run COMMAND as samebits run would" }
 #define SB_FIX_SEED_FLAG \
     { "--seed", "N", "the seed for --fix (default: SAMEBITS_SEED, or else 0)" }
-#define SB_JSON_FLAG                                                              \
-    {                                                                             \
-        "--json", "FILE", "write the report as JSON too; - is standard output", { \
-            SB_FILE_NAME                                                          \
-        }                                                                         \
-    }
+#define SB_JSON_FLAG \
+    { "--json", "FILE", "write the report as JSON too; - is standard output", .expects.kind = SB_FILE_NAME }
+#define SB_HTML_FLAG \
+    { "--html", "FILE", "write it as a web page too, with a timeline", .expects.kind = SB_FILE_NAME }
 #define SB_VERDICT_STATUS \
     "The exit status is 0 if the runs are the same, 1 if they differ, and 2 for trouble."
 
