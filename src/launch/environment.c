@@ -32,13 +32,15 @@ bool sb_is_derived_hash_seed(const sb_run *run, const char *value) {
     return value && strtoull(value, NULL, 10) == sb_hash_seed(run->seed);
 }
 
-/* The user's own holds. One that an enclosing run derived from its seed is not the user's. */
-static sb_status export_hash_seed(const sb_run *run, sb_environment environment) {
-    const char *present = get(environment, "PYTHONHASHSEED");
+bool sb_is_users_hash_seed(const char *value, const char *enclosing_run) {
     sb_run outer;
-    bool derived = sb_decode_run(get(environment, SB_RUN_VARIABLE), &outer) == SB_OK &&
-                   sb_is_derived_hash_seed(&outer, present);
-    if (is_fixed_hash_seed(present) && !derived)
+    return value && is_fixed_hash_seed(value) &&
+           !(enclosing_run && sb_decode_run(enclosing_run, &outer) == SB_OK &&
+             sb_is_derived_hash_seed(&outer, value));
+}
+
+static sb_status export_hash_seed(const sb_run *run, sb_environment environment) {
+    if (sb_is_users_hash_seed(get(environment, "PYTHONHASHSEED"), get(environment, SB_RUN_VARIABLE)))
         return SB_OK;
     return set_number(environment, "PYTHONHASHSEED", sb_hash_seed(run->seed));
 }

@@ -16,6 +16,10 @@ sb_status sb_export_run(const sb_run *run, const char *boot, sb_environment envi
 /* Whether this value of PYTHONHASHSEED, which may be NULL, is the one that the run gives. */
 bool sb_is_derived_hash_seed(const sb_run *run, const char *value);
 
+/* Whether this value of PYTHONHASHSEED is one to keep: fixed, and not merely derived by the run that this
+ * value of SB_RUN_VARIABLE describes. Either may be NULL. */
+bool sb_is_users_hash_seed(const char *value, const char *enclosing_run);
+
 /* Whether this process started with a fixed PYTHONHASHSEED. Setting it later has no effect. */
 bool sb_started_with_hash_seed(void);
 

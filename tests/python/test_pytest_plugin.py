@@ -79,6 +79,65 @@ def test_all_of_a_result_is_compared():
         assert_repeats(functools.partial(nested, True))
 
 
+def count_run():
+    """With keep="runs", no two runs in a row are alike."""
+    with open("runs", "a") as runs:
+        runs.write(".")
+        return runs.tell() % 2
+
+
+def odd_result(kind):
+    import numpy
+
+    odd = count_run()
+    return {
+        "wide records": numpy.full(2, odd, dtype=[("a", "f8", (8,))]),
+        "dates": numpy.array([odd], "datetime64[s]"),
+        "container": [(1, 2)] if odd else {1: 2},
+        "mask": numpy.ma.array([1, 2], mask=[odd, 0]),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["wide records", "dates", "container"])
+def test_odd_results_that_differ_are_not_the_same(kind):
+    with pytest.raises(AssertionError, match="The runs differ"):
+        assert_repeats(functools.partial(odd_result, kind), keep="runs")
+
+
+def training(ending):
+    import torch
+
+    weight = torch.ones(2, requires_grad=True)
+    weight.square().sum().backward()
+    torch.optim.SGD([weight], lr=0.1).step()
+    odd = count_run()
+    return {"none": weight if odd else None, "order": [weight, 1] if odd else [1, weight]}[ending]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["none", "order"])
+def test_a_result_counts_after_a_training_that_repeats(ending):
+    with pytest.raises(AssertionError, match="The runs differ"):
+        assert_repeats(functools.partial(training, ending), keep="runs")
+
+
+def in_hash_order():
+    return [word for word in {"one", "two", "three", "four", "five", "six"}]
+
+
+def test_an_inherited_hash_seed_hides_nothing(monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "7")
+    with pytest.raises(AssertionError, match="hash-order"):
+        assert_repeats(in_hash_order)
+    assert_repeats(in_hash_order, env={"PYTHONHASHSEED": "7"})
+
+
+def test_samebits_run_around_pytest_hides_nothing(launch):
+    launch.write(TESTS, "test_draws.py")
+    shown = launch.run(*PYTEST, "-k", "unseeded", env=ALONE, status=1).stdout
+    assert "unseeded-generator" in shown
+
+
 @pytest.mark.parametrize(
     ("options", "log"),
     [({}, ""), ({"keep": "log", "runs": 3}, "a run\n" * 3), ({"in_place": True}, "a run\n" * 2)],
@@ -99,6 +158,7 @@ def test_files_are_put_back(options, log):
         ([sys.executable, "-c", "1 / 0"], {}, RuntimeError, "ZeroDivisionError"),
         (functools.partial(returning, None), {}, RuntimeError, "recorded nothing"),
         (functools.partial(returning, {1}), {}, RuntimeError, "cannot compare a set"),
+        (functools.partial(odd_result, "mask"), {}, RuntimeError, "cannot compare a MaskedArray"),
     ],
 )
 def test_trouble_is_no_verdict(target, options, error, complaint):

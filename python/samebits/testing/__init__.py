@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 __all__ = ["assert_repeats"]
@@ -30,12 +30,14 @@ def assert_repeats(
     keep: Iterable[_Word] | _Word = (),
     in_place: bool = False,
     cwd: _Word | None = None,
+    env: Mapping[str, str] | None = None,
 ) -> None:
     """Runs `target` in new processes, and raises AssertionError with the report if the runs differ.
 
     `target` is a command, as a list of words, or a function at the top level of a file, whose result is
-    compared too. Give it arguments with `functools.partial`. The options are those of `samebits check`, and
-    `cwd` is the working folder. Trouble, such as a crash, is a RuntimeError.
+    compared too. Give it arguments with `functools.partial`. The options are those of `samebits check`;
+    `cwd` is the working folder, and `env` holds further variables. Trouble, such as a crash, is a
+    RuntimeError.
     """
     __tracebackhide__ = True
     values = {"--seed": seed, "--steps": steps, "--runs": runs, "--timeout": timeout}
@@ -46,13 +48,15 @@ def assert_repeats(
     ]
     if isinstance(target, (str, os.PathLike)):
         raise TypeError("give the command as a list of words, such as [sys.executable, 'train.py']")
+    # tox pins one hash seed for a whole session, and that would hide the order of a set.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONHASHSEED"}
     with tempfile.TemporaryDirectory(prefix="samebits-") as folder:
         if callable(target):
             command: Sequence[_Word] = _command_that_calls(target, Path(folder, "arguments"))
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+            environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         else:
-            command, environment = target, None
-        status, report, news = _check([*flags, "--", *command], cwd, environment)
+            command = target
+        status, report, news = _check([*flags, "--", *command], cwd, {**environment, **(env or {})})
     if report and news:
         print(news, file=sys.stderr)
     if status == _DIFFERS:
@@ -90,7 +94,7 @@ def _find_command() -> str:
     return command
 
 
-def _check(words: list[_Word], cwd: _Word | None, environment: dict[str, str] | None) -> tuple[int, str, str]:
+def _check(words: list[_Word], cwd: _Word | None, environment: dict[str, str]) -> tuple[int, str, str]:
     with subprocess.Popen(
         [_find_command(), "check", *words],
         cwd=cwd,
