@@ -43,6 +43,9 @@ def listing_order(names: tuple[bytes, ...], /) -> list[int]:
     """The positions of the names, in the order in which to list them."""
 
 def note(name: str, /, *details: str) -> str: ...
+def plain(text: bytes, /) -> str:
+    """One line that cannot drive a terminal."""
+
 def is_news(message: str, /) -> bool:
     """True for the first process of the run that asks."""
 

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "diagnose/quoting.h"
 
 enum { FIX, SEED, STEPS, TIMEOUT, RUNS, KEEP, IN_PLACE, MEET, JSON, HTML };
 
@@ -47,6 +48,24 @@ static sb_status make_absolute(const sb_words *paths, sb_words *absolute) {
     }
     absolute->items[absolute->count] = NULL;
     return SB_OK;
+}
+
+static void append_option(const sb_flag *flag, const char *value, sb_text *text) {
+    if (!value)
+        return;
+    sb_append(text, " %s%s", flag->name, flag->value ? " " : "");
+    if (flag->value)
+        sb_append_quoted(value, text);
+}
+
+/* As they were typed, for the commands that the report suggests. */
+static void keep_options(const sb_given *given, sb_report *report) {
+    static const int single[] = {STEPS, TIMEOUT, IN_PLACE};
+    sb_text text = sb_text_in(report->options, sizeof report->options);
+    for (size_t i = 0; i < SB_COUNT_OF(single); i++)
+        append_option(&sb_check_command.flags[single[i]], given->flags[single[i]], &text);
+    for (size_t i = 0; i < given->repeated.count; i++)
+        append_option(&sb_check_command.flags[KEEP], given->repeated.items[i], &text);
 }
 
 static sb_status parse(sb_given *given, order *asked) {
@@ -92,6 +111,7 @@ static int carry_out(const order *asked, sb_report *report) {
 static int check(sb_given *given) {
     order asked = {.request = {.news = sb_news_printer, .progress = sb_progress_printer}};
     static sb_report report;
+    keep_options(given, &report);
     int status = parse(given, &asked) == SB_OK ? carry_out(&asked, &report) : sb_complain(SB_TROUBLE);
     /* Only now, since a scheduler may end the whole job when one task exits with a failure. */
     sb_leave_job(asked.request.job, status, *report.trouble ? report.trouble : sb_last_error());

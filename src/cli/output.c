@@ -96,8 +96,8 @@ static bool empty_for_owner(int descriptor) {
     return (fchmod(descriptor, 0600) == 0 || file.st_uid == geteuid()) && ftruncate(descriptor, 0) == 0;
 }
 
-/* The page quotes the user's source, so it is private, as traces and logs are. */
-static FILE *open_page(const char *path) {
+/* A report quotes the user's command, output or source, so it is private, as traces and logs are. */
+static FILE *open_privately(const char *path) {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     FILE *file = descriptor >= 0 && empty_for_owner(descriptor) ? fdopen(descriptor, "w") : NULL;
     if (!file && descriptor >= 0)
@@ -106,7 +106,7 @@ static FILE *open_page(const char *path) {
 }
 
 static bool write_file(const sb_report *report, const char *folder, const char *path, bool is_page) {
-    FILE *file = is_standard_output(path) ? stdout : is_page ? open_page(path) : fopen(path, "we");
+    FILE *file = is_standard_output(path) ? stdout : open_privately(path);
     if (file && is_page)
         sb_write_html_report(report, folder, file);
     else if (file)

@@ -12,13 +12,26 @@ static bool was_under_run(const sb_report *report) {
     return *report->seed && !report->seed[strspn(report->seed, "0123456789")];
 }
 
-/* Keeps the seed that the runs had, if they were made as `run` makes them. */
+bool sb_has_whole_options(const sb_report *report) {
+    return strlen(report->options) < sizeof report->options - 1;
+}
+
+static void append_options(const sb_report *report, bool sets_runs, sb_text *text) {
+    if (report->asked_runs && !sets_runs)
+        sb_append(text, " --runs %d", report->asked_runs);
+    sb_append(text, "%s%s", sb_has_whole_options(report) ? report->options : " OPTIONS",
+              report->is_job ? " --meet NEW_FOLDER" : "");
+}
+
+/* Keeps the seed that the runs had, if they were made as `run` makes them, and a check's other options. */
 static void suggest(const sb_report *report, const char *purpose, const char *words, sb_advice *advice) {
     sb_text text = begin(advice, purpose);
     sb_append(&text, "samebits %s", words);
     bool takes_seed = strcmp(words, "run") == 0 || strstr(words, "--fix");
     if (was_under_run(report))
         sb_append(&text, "%s --seed %s", takes_seed ? "" : " --fix", report->seed);
+    if (strncmp(words, "check", strlen("check")) == 0)
+        append_options(report, strstr(words, "--runs"), &text);
     sb_append(&text, " -- %s", sb_pastable_command(report));
 }
 

@@ -16,4 +16,7 @@ typedef struct {
 
 void sb_advise(const sb_report *report, sb_advice *advice);
 
+/* If not, since they were too long to keep, the word OPTIONS stands for them. */
+bool sb_has_whole_options(const sb_report *report);
+
 #endif

@@ -11,7 +11,9 @@ void sb_describe_refusal(const sb_refusal *refusal, sb_text *text) {
     sb_append(text, "samebits: %s: %s\n", cause->name,
               refusal->let_pass ? "this op was let through, so the run may not repeat"
                                 : "this op cannot be made to repeat");
-    sb_append(text, "  op      %s\n", refusal->op);
+    sb_append(text, "  op      ");
+    sb_append_plainly(refusal->op, text); /* it may hold the name of a TensorFlow node */
+    sb_append(text, "\n");
     if (refusal->at) {
         sb_append(text, "  at      ");
         sb_append_plainly(refusal->at, text);

@@ -11,7 +11,8 @@
 #include "diagnose/timeline.h"
 
 enum { SB_REPORT_SCHEMA = 1, SB_MAX_FINDINGS = 16, SB_MAX_CHANGES = 16, SB_MAX_REMARKS = 16 };
-enum { SB_MAX_FACTS = 48, SB_COMMAND_SIZE = 4096, SB_LONGEST_SUGGESTION = SB_COMMAND_SIZE + 128 };
+enum { SB_MAX_FACTS = 48, SB_COMMAND_SIZE = 4096, SB_OPTIONS_SIZE = 2048 };
+enum { SB_LONGEST_SUGGESTION = SB_COMMAND_SIZE + SB_OPTIONS_SIZE + 128 };
 
 typedef enum {
     SB_SUSPECTED,
@@ -59,6 +60,10 @@ typedef struct {
     sb_reach reach;
     char traces[2][PATH_MAX]; /* the folders that `diff` was given */
     char seed[24];            /* if the first run was made as `run` makes it */
+    /* What a check that is made again needs. The options are quoted, with a space before each word. */
+    char options[SB_OPTIONS_SIZE];
+    int asked_runs; /* or 0 */
+    bool is_job;    /* it was made in many tasks */
     char remarks[SB_MAX_REMARKS][PATH_MAX + 768];
     size_t remark_count;
     char command[SB_COMMAND_SIZE], trouble[PATH_MAX + 1024], last_lines[4096];

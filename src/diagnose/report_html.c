@@ -151,6 +151,10 @@ static void put_advice(const sb_report *report, FILE *stream) {
         fputs("<p class=\"faint\">Put your command in the place of COMMAND.</p>\n", stream);
     else if (strstr(report->command, "***"))
         fputs("<p class=\"faint\">Put your credentials back in the place of ***.</p>\n", stream);
+    if (!sb_has_whole_options(report))
+        fputs("<p class=\"faint\">Put your options in the place of OPTIONS.</p>\n", stream);
+    if (report->is_job)
+        fputs("<p class=\"faint\">Start it in every task, as before.</p>\n", stream);
     fputs("</section>\n", stream);
 }
 

@@ -151,14 +151,15 @@ static void fill_report(sb_verdict verdict, const char *piece) {
         FILL(each->module), FILL(each->op), FILL(each->file_name);
     }
     FILL(report.trouble), FILL(report.last_lines), FILL(report.command), FILL(report.seed);
-    FILL(report.traces[0]), FILL(report.traces[1]);
+    FILL(report.traces[0]), FILL(report.traces[1]), FILL(report.options);
 }
 
 static void test_the_fullest_report_fits(void) {
     fill_report(SB_DIFFERS, "<");
     report.command[0] = report.command[SB_COMMAND_SIZE - 3] = '\'';
     report.command[SB_COMMAND_SIZE - 2] = '\0';
-    CHECK(sb_pastable_command(&report) == report.command);
+    report.options[SB_OPTIONS_SIZE - 2] = '\0';
+    CHECK(sb_pastable_command(&report) == report.command && sb_has_whole_options(&report));
     size_t size = write_with(sb_write_html_report);
     CHECK_THAT(size < LARGEST_PAGE, "the page has %zu bytes", size);
 }
@@ -231,6 +232,19 @@ static void test_advice(void) {
     CHECK(is_advised("samebits check -- python train.py"));
 }
 
+static void test_advice_keeps_the_options_of_a_check(void) {
+    diff_runs(2, 2, 0, 0);
+    snprintf(report.options, sizeof report.options, " --steps 2");
+    report.asked_runs = 2, report.is_job = true;
+    CHECK(is_advised("samebits check --runs 5 --steps 2 --meet NEW_FOLDER -- python train.py"));
+    report.verdict = SB_TROUBLE, report.is_job = false, *report.traces[0] = '\0';
+    CHECK(is_advised("samebits check --runs 2 --steps 2 -- python train.py"));
+    repeat(report.options, sizeof report.options, " --keep data");
+    CHECK(is_advised("samebits check --runs 2 OPTIONS -- python train.py"));
+    report.verdict = SB_SAME, report.seed[0] = '7';
+    CHECK(is_advised("samebits run --seed 7 -- python train.py"));
+}
+
 int main(void) {
     char scratch[PATH_MAX];
     make_scratch_folder(scratch);
@@ -243,6 +257,7 @@ int main(void) {
     test_credentials_in_source_are_masked();
     test_only_words_are_suggested();
     test_advice();
+    test_advice_keeps_the_options_of_a_check();
     free(page);
     remove_folder(scratch);
     return check_summary();

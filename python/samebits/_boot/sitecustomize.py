@@ -35,7 +35,9 @@ def _join_run():
         if "samebits" not in sys.modules:
             _import_samebits()
     except ImportError as error:
-        sys.stderr.write("samebits: " + sys.executable + " is not covered: " + str(error) + "\n")
+        # Without the package, repr is the way to keep a path from driving the terminal.
+        line = repr(sys.executable + " is not covered: " + str(error))[1:-1]
+        sys.stderr.write("samebits: " + line + "\n")
     else:
         sys.modules["samebits._run"].join()
 

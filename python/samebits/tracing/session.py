@@ -46,7 +46,7 @@ def _absolute_path(file: str) -> str:
 
 
 def _report_failure(message: str) -> None:
-    _notes.write(f"samebits: {message}")
+    _notes.write("samebits: " + _launch.plain(os.fsencode(message)))
     # A check has no use for the rest of the run. A recorded training may be one that matters.
     if _trace.earlier_runs() != (0, 0):
         _exit(_CANNOT_WRITE)

@@ -74,7 +74,8 @@ static sb_status make_first_run(check *self, sb_run_plan *plan) {
 /* A small set comes out in one order under many hash seeds. */
 static bool has_untried_set(const check *self) {
     const sb_trace *run = self->judged.runs[1];
-    for (size_t i = 0; !sb_started_with_hash_seed() && i < run->sites.count; i++) {
+    bool is_pinned = sb_is_users_hash_seed(getenv("PYTHONHASHSEED"), getenv(SB_RUN_VARIABLE));
+    for (size_t i = 0; !is_pinned && i < run->sites.count; i++) {
         const sb_site *site = &run->sites.items[i];
         const unsigned flags = SB_NOTE_IS_RISK | SB_NOTE_RUN_CURES;
         if (strcmp(site->kind, "set-order") == 0 && (site->flags & flags) == flags &&
@@ -268,6 +269,7 @@ void sb_check(const sb_check_request *request, sb_report *report) {
     sb_append_masked_command(request->command, &command);
     if (request->fixes)
         snprintf(report->seed, sizeof report->seed, "%" PRIu64, request->seed);
+    report->asked_runs = request->runs, report->is_job = request->job != NULL;
     if (run_check(&self) != SB_OK)
         snprintf(report->trouble, sizeof report->trouble, "%s", sb_last_error());
     if (*report->trouble)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -48,28 +49,44 @@ class Page(HTMLParser):
         self.is_in_command = False
 
 
-def check_failing(launch, *arguments):
+def check_failing(launch, *arguments, flags=()):
     path = launch.folder / "page.html"
-    words = ("check", "--html", path, "--", *FAILING, *arguments)
+    words = ("check", *flags, "--html", path, "--", *FAILING, *arguments)
     state = {"XDG_STATE_HOME": launch.folder.parent / f"{launch.folder.name}-state"}
     return path, launch.execute(launch.command, *words, env=state, status=2)
 
 
 def test_a_suggested_command_gives_a_shell_the_same_arguments(launch):
-    path, done = check_failing(launch, *HOSTILE)
+    flags = ["--runs", "3", "--steps", "5", "--timeout", "60", "--in-place"]
+    flags += [word for kept in filter(None, HOSTILE) for word in ("--keep", kept)]
+    path, done = check_failing(launch, *HOSTILE, flags=flags)
     page = Page(path)
     assert "script" not in page.tags
     assert (done.stdout + done.stderr).replace("\n", "").replace("\xa0", "").isprintable()
     script = 'samebits() { printf "%s\\0" "$@"; }; ' + page.commands[0]
     words = subprocess.run(["bash", "-c", script], capture_output=True, check=True).stdout.split(b"\0")
-    assert words[:-1] == [os.fsencode(word) for word in ("check", "--", *FAILING, *HOSTILE)]
+    assert words[:-1] == [os.fsencode(word) for word in ("check", *flags, "--", *FAILING, *HOSTILE)]
 
 
-def test_the_page_is_private_and_holds_no_credential(launch):
-    launch.write("stale " * 9999, "page.html").chmod(0o644)
-    path, _ = check_failing(launch, "--token", "a1b2c3d4e5")
+@pytest.mark.parametrize("name", ["page.html", "report.json"])
+def test_a_report_is_private_and_holds_no_credential(launch, name):
+    path = launch.write("stale " * 9999, name)
+    path.chmod(0o644)
+    check_failing(launch, "--token", "a1b2c3d4e5", flags=["--json", "report.json"])
     assert path.stat().st_mode & 0o777 == 0o600
     assert "a1b2c3d4e5" not in path.read_text() and "stale" not in path.read_text()
+
+
+def test_a_trace_that_cannot_be_written_is_named_plainly(launch):
+    launch.write("""
+        import resource
+        def many():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
+            return list(range(9999))
+    """)
+    calling = (sys.executable, "-m", "samebits.testing", "script.py", "script", "many")
+    said = launch.execute(launch.command, "record", "-o", "\x1b[2J", *calling, status=2).stderr
+    assert "cannot write the trace" in said and "\x1b" not in said
 
 
 def test_the_page_can_take_standard_output(launch):

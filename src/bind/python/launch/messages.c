@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "diagnose/causes.h"
+#include "diagnose/characters.h"
 #include "diagnose/notes.h"
 #include "diagnose/racy_calls.h"
 #include "diagnose/refusal.h"
@@ -23,6 +24,17 @@ static PyObject *note(PyObject *module, PyObject *arguments) {
     sb_text text = sb_text_in(buffer, sizeof buffer);
     if (!sb_describe_note(name, details, (size_t)PyTuple_Size(arguments) - 1, &text))
         return PyErr_Format(PyExc_ValueError, "no note '%s' takes these details", name);
+    return sb_text_to_python(text);
+}
+
+static PyObject *plain(PyObject *module, PyObject *bytes) {
+    (void)module;
+    const char *raw = PyBytes_AsString(bytes);
+    if (!raw)
+        return NULL;
+    char buffer[SB_MESSAGE_SIZE];
+    sb_text text = sb_text_in(buffer, sizeof buffer);
+    sb_append_plainly(raw, &text);
     return sb_text_to_python(text);
 }
 
@@ -73,6 +85,7 @@ static PyObject *racy_calls(PyObject *module, PyObject *unused) {
 }
 
 PyMethodDef sb_message_functions[] = {{"note", note, METH_VARARGS, NULL},
+                                      {"plain", plain, METH_O, NULL},
                                       {"is_news", is_news, METH_O, NULL},
                                       {"refusal", refusal, METH_VARARGS, NULL},
                                       {"alerted_op", alerted_op, METH_O, NULL},
