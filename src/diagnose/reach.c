@@ -67,6 +67,36 @@ static sb_status follow_lane(const sb_pair *pair, const sb_lane *lane, int64_t m
     return SB_OK;
 }
 
+static sb_status gather_results(const sb_trace *run, sb_table *results) {
+    for (size_t i = 0; i < run->lanes.count; i++)
+        for (size_t at = 0; at < run->lanes.items[i].ops.count; at++)
+            SB_TRY(sb_store(results, run->lanes.items[i].ops.items[at].result, 1));
+    return SB_OK;
+}
+
+/* An op of a TensorFlow graph has a lane that is named by its inputs, so once those differ it has no match.
+ * It gave other bits if no op of the other run, which must have gone as far, gave these. */
+static sb_status follow_unmatched_lanes(sb_trace *run, const sb_trace *other, sb_table *results, sb_event *op,
+                                        sb_reach *reach) {
+    int64_t read = 0;
+    for (size_t i = 0; i < run->lanes.count; i++) {
+        const sb_lane *lane = &run->lanes.items[i];
+        if (!lane->ops.count || sb_matching_lane(other, run, lane->id))
+            continue;
+        if (!results->count)
+            SB_TRY(gather_results(other, results));
+        if (sb_look_up(results, lane->ops.items->result))
+            continue;
+        if (++read > MOST_OPS) {
+            reach->may_go_on = true;
+            break;
+        }
+        SB_TRY(sb_read_op(run, lane->ops.items->id, op));
+        add_op(run, op, reach);
+    }
+    return SB_OK;
+}
+
 /* That of its process's next update, or 0 if none came. */
 static uint32_t step_of(const sb_trace *run, const sb_reached *reached) {
     const sb_checkpoint *next = NULL;
@@ -105,9 +135,16 @@ sb_status sb_follow_reach(const sb_pair *pair, sb_reach *reach) {
     sb_status status = SB_OK;
     for (size_t i = 0; i < first->lanes.count && status == SB_OK; i++)
         status = follow_lane(pair, &first->lanes.items[i], share, ops, reach);
+    int side = 0;
+    if (status == SB_OK && !reach->count) {
+        sb_table results = {0};
+        side = pair->runs[1]->op_count < first->op_count;
+        status = follow_unmatched_lanes(pair->runs[side], pair->runs[!side], &results, ops, reach);
+        sb_free_table(&results);
+    }
     free(ops[0].bytes.items);
     free(ops[1].bytes.items);
     for (size_t i = 0; i < reach->count; i++)
-        reach->items[i].step = step_of(first, &reach->items[i]);
+        reach->items[i].step = step_of(pair->runs[side], &reach->items[i]);
     return status;
 }

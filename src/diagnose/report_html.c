@@ -188,7 +188,9 @@ static void put_reach(const sb_reach *reach, FILE *stream) {
     if (reach->count)
         put_chain(reach, stream);
     else if (reach->was_followed)
-        fputs("<p>No op within a named module was seen to differ.</p>\n", stream);
+        fputs(
+            "<p>No op within a named module was seen to differ. A compiled function counts as one op.</p>\n",
+            stream);
     else
         fputs("<p>That shows only in two whole runs that differ with every op traced.</p>\n", stream);
     if (reach->may_go_on)
@@ -226,7 +228,8 @@ static void put_environments(const sb_report *report, FILE *stream) {
     for (size_t i = 0; i < report->change_count; i++)
         put_fact(&report->changes[i], stream);
     for (size_t i = 0; i < report->fact_count; i++)
-        if (!is_among_changes(report, report->facts[i].name))
+        if ((*report->facts[i].values[0] || *report->facts[i].values[1]) &&
+            !is_among_changes(report, report->facts[i].name))
             put_fact(&report->facts[i], stream);
     fputs("</tbody>\n</table>\n</div>\n</section>\n", stream);
 }

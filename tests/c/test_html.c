@@ -96,6 +96,37 @@ static void test_a_huge_trace_gives_a_small_page(void) {
     CHECK(!strstr(page, "layer61233"));
 }
 
+/* As in TensorFlow, each op has a lane that is named by its input. */
+static void write_graph_run(const char *name, uint32_t steps, uint64_t chance) {
+    made_trace trace;
+    begin_trace(&trace, ".", name);
+    made_tensor weights = {.bits = 1};
+    for (uint32_t step = 1; step <= steps; step++) {
+        char module[32];
+        snprintf(module, sizeof module, "layer%u", step);
+        go_to(&trace, "model.py", 1, module);
+        weights.bits += step == 2 ? chance : 0;
+        trace.lane = weights.bits;
+        weights = add_op(&trace, "MatMul", 0, weights, weights, 0);
+        trace.lane = MAIN_LANE;
+        add_checkpoint(&trace, SB_WEIGHTS, step, weights);
+    }
+    end_trace(&trace, 0);
+}
+
+static void test_the_layers_of_a_graph_are_reached(void) {
+    write_graph_run("a", 6, 0);
+    write_graph_run("b", 3, 1);
+    for (int side = 0; side < 2; side++) {
+        memset(&report, 0, sizeof report);
+        sb_diff(side ? "a" : "b", side ? "b" : "a", &report);
+        CHECK(report.reach.count == 2 && strcmp(report.reach.items[0].module, "layer2") == 0);
+        CHECK(report.reach.items[0].step == 2 && report.reach.items[1].step == 3);
+    }
+    remove_folder("a");
+    remove_folder("b");
+}
+
 static void repeat(char *chars, size_t size, const char *piece) {
     for (size_t i = 0; i < size - 1; i++)
         chars[i] = piece[i % strlen(piece)];
@@ -252,6 +283,7 @@ int main(void) {
     test_a_cell_begins_where_the_runs_part();
     test_steps_of_one_run_count_only_if_the_other_finished();
     test_a_huge_trace_gives_a_small_page();
+    test_the_layers_of_a_graph_are_reached();
     test_the_fullest_report_fits();
     test_hostile_text_stays_text();
     test_credentials_in_source_are_masked();
