@@ -1,6 +1,6 @@
 """Each way to install, into a folder outside the checkout whose name has a space and an accent.
 
-These build without CUDA. With ccache, they share most of the compiling.
+The slow ones build afresh, without CUDA. With ccache, they share most of the compiling.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.slow
+import samebits
 
 ROOT = Path(__file__).parents[2]
 C_PAGE = (ROOT / "docs/c-api.md").read_text()
@@ -94,6 +94,18 @@ def build_the_example(launch, prefix, pkgconfig):
     assert launch.execute("./by-hand", env={"LD_LIBRARY_PATH": pkgconfig.parent}).stdout == "2 5\n"
 
 
+@pytest.mark.skipif(not all(map(shutil.which, ["cmake", "pkg-config"])), reason="needs CMake and pkg-config")
+def test_a_c_program_builds_against_this_build(launch):
+    package, prefix = Path(samebits.__file__).parent, launch.folder / "copié ici"
+    if (package.parent / "CMakeCache.txt").exists():
+        launch.execute("cmake", "--install", package.parent, "--prefix", prefix)
+    else:
+        shutil.copytree(package, prefix, ignore=shutil.ignore_patterns("*.py*", "_*", "*_cuda.so"))
+    (description,) = prefix.rglob("samebits.pc")
+    build_the_example(launch, prefix, description.parent)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git_url"])
 def test_a_read_only_install_serves_a_read_only_folder(launch, request, source):
     prefix = install(launch, request.getfixturevalue(source))
@@ -116,6 +128,7 @@ def test_a_read_only_install_serves_a_read_only_folder(launch, request, source):
         assert "digest" in execute("samebits", "run", *training)
 
 
+@pytest.mark.slow
 def test_what_else_the_wheel_holds(launch, wheel):
     prefix = install(launch, wheel)
     assert ".TH SAMEBITS" in (prefix / "share/man/man1/samebits.1").read_text()
@@ -131,6 +144,7 @@ def test_what_else_the_wheel_holds(launch, wheel):
     assert "1 passed" in launch.execute(prefix / "bin/samebits", "run", *testing, env=variables).stdout
 
 
+@pytest.mark.slow
 def test_cmake_install(launch, sdist):
     source, staged = unpacked(launch, sdist), launch.folder / "staged"
     launch.execute("cmake", "-S", source, "-B", source / "build", "-G", "Ninja", *OPTIONS)
