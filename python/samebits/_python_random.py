@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from samebits import _frames, _launch, _notes, _roles
 from samebits.streams import history
@@ -18,7 +19,17 @@ if TYPE_CHECKING:
 _WORDS = 624
 _BITS = _WORDS * 32
 
+# A Jupyter kernel chooses ports with a few words, before any cell.
+_MOST_WORDS_FOR_PORTS = 32
+
 _has_been_seeded = False
+
+
+def _was_drawn_from(position: int) -> bool:
+    """A seed leaves the position at the end."""
+    cells = getattr(sys.modules.get("__main__"), "In", None) if "ipykernel" in sys.modules else None
+    is_first_cell = isinstance(cells, list) and len(cells) <= 2  # it begins with an empty one
+    return position != _WORDS and not (is_first_cell and position <= _MOST_WORDS_FOR_PORTS)
 
 
 class _Seeder:
@@ -36,8 +47,7 @@ class _Seeder:
         global _has_been_seeded
         words = self._stock_state()[1]
         self.origin.record(is_entropy=not _launch.twister_has_own_seed(words))
-        # The last word is the position, which a seed leaves at the end.
-        if not _has_been_seeded and self.origin.is_entropy() and words[-1] != _WORDS:
+        if not _has_been_seeded and self.origin.is_entropy() and _was_drawn_from(words[-1]):
             _notes.note("late-draws", "Python")
         _has_been_seeded = True
         self.renew(_roles.of_global_generators)

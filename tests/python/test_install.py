@@ -96,11 +96,11 @@ def build_the_example(launch, prefix, pkgconfig):
 
 @pytest.mark.skipif(not all(map(shutil.which, ["cmake", "pkg-config"])), reason="needs CMake and pkg-config")
 def test_a_c_program_builds_against_this_build(launch):
-    package, prefix = Path(samebits.__file__).parent, launch.folder / "copié ici"
+    package, prefix = Path(samebits.__file__).parent, launch.folder / "installé ici"
     if (package.parent / "CMakeCache.txt").exists():
         launch.execute("cmake", "--install", package.parent, "--prefix", prefix)
     else:
-        shutil.copytree(package, prefix, ignore=shutil.ignore_patterns("*.py*", "_*", "*_cuda.so"))
+        prefix = package
     (description,) = prefix.rglob("samebits.pc")
     build_the_example(launch, prefix, description.parent)
 

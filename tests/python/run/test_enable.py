@@ -141,3 +141,10 @@ def test_bad_seed_raises_and_changes_nothing(launch):
                 print(type(error).__name__, os.listdir is stock)
     """)
     assert launch.plain(script).stdout.splitlines() == ["ValueError True"] * 3 + ["TypeError True"]
+
+
+@pytest.mark.parametrize(("cells", "draws", "is_late"), [(1, 2, False), (1, 99, True), (2, 2, True)])
+def test_a_notebooks_kernel_draws_before_the_first_cell(launch, cells, draws, is_late):
+    kernel = f"import random, sys; sys.modules['ipykernel'] = sys; In = [''] * {cells + 1}"
+    source = f"{kernel}; random.sample(range(999), {draws}); import samebits; samebits.enable()"
+    assert ("already drawn from Python's" in launch.plain("-c", source).stderr) == is_late
