@@ -43,8 +43,8 @@ static const struct {
                        "varies: set PYTHONHASHSEED=0 before Python starts, or use samebits run"},
     {"late-draws", "enable() came too late for what was already drawn from {}'s unseeded generator: call it "
                    "first, or use samebits run"},
-    {"late-cuda", "enable() came after CUDA had started, perhaps too late for cuBLAS's workspace and cuDNN's "
-                  "choice of kernels: call it first, or use samebits run"},
+    {"late-cuda", "enable() came after CUDA had started, perhaps too late for cuDNN's choice of kernels: "
+                  "call it first, or use samebits run"},
     {"late-xla",
      "enable() came after JAX had started on the GPU, and XLA keeps the kernels that it has chosen "
      "by timing them: call it first, or use samebits run"},

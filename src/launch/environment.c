@@ -83,10 +83,8 @@ static sb_status export_collectives(sb_environment environment) {
     return SB_OK;
 }
 
+/* CUBLAS_WORKSPACE_CONFIG is left alone on purpose: see "Variables" in docs/run.md. */
 static sb_status export_switches(const sb_run *run, sb_environment environment) {
-    /* cuBLAS repeats with either of two workspace settings; the smaller is slower. */
-    if (strcmp(get(environment, "CUBLAS_WORKSPACE_CONFIG"), ":16:8") != 0)
-        SB_TRY(set(environment, "CUBLAS_WORKSPACE_CONFIG", ":4096:8"));
     SB_TRY(export_collectives(environment));
     return export_threads(run, environment);
 }

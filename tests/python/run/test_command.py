@@ -131,7 +131,7 @@ def test_thread_count_is_exported_only_when_given(launch):
     assert given["MKL_DYNAMIC"] == "FALSE"
 
 
-@pytest.mark.parametrize(("before", "after"), [(None, ":4096:8"), (":16:8", ":16:8"), (":0:0", ":4096:8")])
-def test_cublas_workspace(launch, before, after):
-    done = launch.run(python="env", env={"CUBLAS_WORKSPACE_CONFIG": before})
-    assert variables(done)["CUBLAS_WORKSPACE_CONFIG"] == after
+@pytest.mark.parametrize("value", [None, ":16:8"])
+def test_cublas_workspace_is_left_alone(launch, value):
+    done = launch.run(python="env", env={"CUBLAS_WORKSPACE_CONFIG": value})
+    assert variables(done).get("CUBLAS_WORKSPACE_CONFIG") == value

@@ -89,6 +89,27 @@ def test_convolutions_and_matmuls_repeat_with_nothing_to_vouch_for(launch):
     assert first.stdout == second.stdout and "cannot vouch" not in first.stderr
 
 
+def test_matmuls_and_rnns_repeat_on_concurrent_streams(launch):
+    script = launch.write("""
+        import os, samebits, torch
+        assert "CUBLAS_WORKSPACE_CONFIG" not in os.environ
+        # A long inner dimension makes cuBLAS split the sum, in its workspace.
+        left, right = torch.rand(64, 1 << 16, device="cuda"), torch.rand(1 << 16, 64, device="cuda")
+        rnn, words = torch.nn.LSTM(256, 256, 3, bidirectional=True).cuda(), torch.rand(40, 32, 256).cuda()
+        streams, products, gradients = [torch.cuda.Stream() for _ in range(12)], [], []
+        torch.cuda.synchronize()
+        for stream in streams * 10:
+            with torch.cuda.stream(stream):
+                products.append(left @ right)
+        for _ in range(10):
+            gradients += torch.autograd.grad(rnn(words)[0].square().sum(), rnn.weight_ih_l0)
+        torch.cuda.synchronize()
+        print(*{samebits.digest(each) for each in products}, *{samebits.digest(each) for each in gradients})
+    """)
+    first, second = launch.run(script).stdout, launch.run(script).stdout
+    assert first == second and len(first.split()) == 2
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("torchvision"), reason="needs torchvision")
 def test_torchvisions_kernels_are_vouched_for(launch):
     done = launch.run("-c", "import torch, torchvision; torch.zeros(1, device='cuda')")
