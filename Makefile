@@ -41,9 +41,10 @@ test-slow: $(VENV)/installed
 sweep: $(VENV)/installed
 	"$(bin)/python" tests/sweep/sweep.py $(SWEEP)
 
-# Needs torchvision, and on a GPU also transformers and torch_geometric.
+# Needs torchvision, and on a GPU also transformers and torch_geometric. Options leave JAX's cases out.
 bench: $(VENV)/installed
 	@"$(bin)/python" bench/speed.py $(BENCH)
+	@$(if $(BENCH),,"$(bin)/python" bench/jax_scatters.py)
 
 bench-jax: $(VENV)/installed
 	"$(bin)/python" bench/jax_scatters.py $(BENCH)
