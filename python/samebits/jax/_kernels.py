@@ -12,7 +12,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from samebits import _kernels
-from samebits.jax import _programs, _scatters
+from samebits.jax import _packing, _programs, _scatters
 from samebits.jax._programs import FLOATS, dtype_of, shape_of
 
 TARGET = "samebits_scatter"
@@ -79,11 +79,11 @@ def _leading_batch_dims(numbers: Any) -> int:
 
 def _partitioning(operands: list[Any], batch_dims: int) -> dict[str, Any]:
     """Lets XLA split the call along those dimensions. Along all others, it first gathers the shards."""
-    operand, indices, updates = (
+    factors = [
         " ".join(f"batch{dim}" if dim < batch_dims else f"{name}{dim}" for dim in range(value.type.rank))
-        for name, value in zip(("operand", "indices", "updates"), operands, strict=True)
-    )
-    rule = sharding_rules.str_to_sdy_sharding_rule(f"{operand}, {indices}, {updates} -> {operand}")
+        for name, value in zip(("operand", "indices", "updates"), operands, strict=False)
+    ]
+    rule = sharding_rules.str_to_sdy_sharding_rule(f"{', '.join(factors)} -> {factors[0]}")
     types = [value.type for value in operands]
     return {
         "mhlo.frontend_attributes": ir.DictAttr.get({"num_batch_dims": ir.StringAttr.get(str(batch_dims))}),
@@ -93,11 +93,13 @@ def _partitioning(operands: list[Any], batch_dims: int) -> dict[str, Any]:
 
 def _call(scatter: Any) -> Any:
     numbers = _scatters.numbers_of(scatter)
-    lists = {name: getattr(numbers, name) for name in _LISTS} | {
-        "index_vector_dim": [numbers.index_vector_dim]
-    }
+    if _packing.can_pack(scatter):
+        operands, vector_dim = [scatter.inputs[0], _packing.packed(scatter)], 0
+    else:
+        operands = [scatter.inputs[0], _widened(scatter.scatter_indices), scatter.updates[0]]
+        vector_dim = numbers.index_vector_dim
+    lists = {name: getattr(numbers, name) for name in _LISTS} | {"index_vector_dim": [vector_dim]}
     attributes = {name: ir.DenseI64ArrayAttr.get(dims) for name, dims in lists.items()}
-    operands = [scatter.inputs[0], _widened(scatter.scatter_indices), scatter.updates[0]]
     row_major = [range(value.type.rank)[::-1] for value in operands]
     return mlir.custom_call(
         TARGET,

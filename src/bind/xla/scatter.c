@@ -138,11 +138,30 @@ static sb_status split_into_parts(sb_tensor *tensor, int64_t shape[SB_MAX_RANK])
     return SB_OK;
 }
 
+static sb_status unpack_updates(sb_tensor *indices, int64_t shape[SB_MAX_RANK], sb_tensor *updates) {
+    sb_view packed;
+    SB_TRY(sb_view_input("index", indices, &packed));
+    if (packed.element_size != sizeof(float) || packed.rank < 1 || packed.shape[0] < 1)
+        return sb_fail(SB_INVALID, "the updates are missing, and the indices cannot hold them");
+    for (int dim = 0; dim < packed.rank; dim++)
+        shape[dim] = packed.shape[dim] - (dim == 0);
+    indices->shape = shape;
+    *updates = (sb_tensor){.data = packed.data + packed.count / packed.shape[0] * shape[0] * sizeof(float),
+                           .device = indices->device,
+                           .ndim = packed.rank - 1,
+                           .dtype = {SB_CODE_FLOAT, 32, 1},
+                           .shape = shape + 1};
+    return SB_OK;
+}
+
 static sb_status scatter(sb_xla_call *call) {
     sb_tensor operand, indices, updates, result;
     SB_TRY(sb_xla_tensor(call, &call->frame->arguments, OPERAND, &operand));
     SB_TRY(sb_xla_tensor(call, &call->frame->arguments, INDICES, &indices));
-    SB_TRY(sb_xla_tensor(call, &call->frame->arguments, UPDATES, &updates));
+    int64_t index_shape[SB_MAX_RANK];
+    SB_TRY(call->frame->arguments.count > UPDATES
+               ? sb_xla_tensor(call, &call->frame->arguments, UPDATES, &updates)
+               : unpack_updates(&indices, index_shape, &updates));
     SB_TRY(sb_xla_tensor(call, &call->frame->results, 0, &result));
     sb_scatter_options options;
     sb_scatter_geometry geometry;

@@ -1,5 +1,8 @@
 """Under a run: JAX's ways to scatter and its transformations reach our kernel, and keep their meaning."""
 
+import re
+from itertools import pairwise
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -130,6 +133,28 @@ def check_gradients_of_several_reads_are_one_scatter():
         assert_same_bits(jax.device_get(also_read(ROWS)), [first + second, first])
         onto_ones = jax.jit(lambda rows: parts(rows)[0] + jnp.ones((5, 6)).at[IDS[700:]].add(rows[700:]))
         assert_same_bits(onto_ones(ROWS), first + by_our_op(ZEROS + 1, ROWS[700:], IDS[700:]))
+
+
+def check_joined_lists_of_single_elements_come_as_one_array():
+    rows, columns = RANDOM.integers(-7, 8, (2, 90, 4), np.int32)
+    values = RANDOM.standard_normal((90, 4), np.float32)
+
+    def onto_zeros(rows, columns, values):
+        return jnp.zeros((5, 6)).at[rows, columns].add(values)
+
+    def in_parts(*lists):
+        first, second, third = (
+            onto_zeros(*(each[a:b] for each in lists)) for a, b in pairwise([0, 9, 70, 90])
+        )
+        return first + second + third
+
+    (call,) = re.findall(
+        r'custom-call\((.*?)\), custom_call_target="samebits_scatter"',
+        jax.jit(in_parts).lower(rows, columns, values).compile().as_text(),
+    )
+    assert call.count("%") == 2, call
+    with served(2):
+        assert_same_bits(*(jax.jit(each)(rows, columns, values) for each in (in_parts, onto_zeros)))
 
 
 def check_forms_that_stay_with_xla():

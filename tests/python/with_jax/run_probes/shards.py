@@ -55,6 +55,15 @@ def check_automatic_sharding_gives_the_bits_of_one_device():
         assert_same_bits(result, SUMS)
 
 
+def check_joined_sums_of_single_elements_are_gathered_too():
+    function = jax.jit(lambda a, b, ids: segment_sum(2 * a, ids) + segment_sum(2 * b, 3 - ids))
+    lists = ROWS[:, 0], ROWS[:, 1], IDS
+    expected = by_our_op(ZEROS[:, :1], 2 * ROWS[:, :2].T.reshape(-1, 1), np.concatenate([IDS, 3 - IDS]))
+    with served(4):
+        result = function(*(put(each, ALL) for each in lists)).block_until_ready()
+    assert_same_bits(result, expected[:, 0])
+
+
 def check_a_sharded_batch_is_not_gathered():
     for function, arguments, expected in (
         (jax.jit(jax.vmap(segment_sum)), BATCHES, PARTS),
