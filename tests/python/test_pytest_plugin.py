@@ -98,7 +98,9 @@ def odd_result(kind):
     }[kind]
 
 
-@pytest.mark.parametrize("kind", ["wide records", "dates", "container"])
+@pytest.mark.parametrize(
+    "kind", ["wide records", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("dates", "container"))]
+)
 def test_odd_results_that_differ_are_not_the_same(kind):
     with pytest.raises(AssertionError, match="The runs differ"):
         assert_repeats(functools.partial(odd_result, kind), keep="runs")
