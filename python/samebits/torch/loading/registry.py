@@ -68,8 +68,9 @@ def _pass_under_way(loader: Any) -> passes.Pass | None:
     reference = record_of(loader).iterator
     iterator = reference() if reference else None
     current: passes.Pass | None = getattr(iterator, "_samebits_pass", None)
-    # With persistent workers, the loader holds on to an iterator that the script has left.
-    is_left = loader._iterator is iterator and sys.getrefcount(iterator) <= 3
+    # With persistent workers, the loader holds on to an iterator that the script has left. The count is
+    # asked of the attribute, since from Python 3.14 on a local that is passed adds nothing to it.
+    is_left = loader._iterator is iterator and sys.getrefcount(loader._iterator) <= 3
     return None if current is None or current.is_over() or is_left else current
 
 

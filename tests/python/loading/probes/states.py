@@ -4,6 +4,7 @@ import contextlib
 import copy
 import io
 import json
+import multiprocessing
 import os
 import random
 
@@ -185,6 +186,7 @@ def a_run_is_needed():
         samebits.state_dict()
 
 
+multiprocessing.set_start_method("fork")  # From Python 3.14 on, a worker would run this script again.
 for check in (
     every_generator_is_carried,
     damage_is_refused,
