@@ -1,9 +1,22 @@
-"""The C side of a recording. docs/trace-format.md gives the numbers of flags, kinds and endings."""
+"""The C side of a recording. docs/trace-format.md gives the numbers of kinds and endings."""
 
 from collections.abc import Callable
 from typing import Any
 
 from samebits._roles import Role
+
+# As in src/trace/format.h.
+OP_BACKWARD: int
+OP_ALLOCATES: int
+OP_IMPORTS: int
+OP_CUSTOM: int
+OP_COMPILED: int
+OP_OPENS: int
+OP_OPENED: int
+OP_WITHIN: int
+OP_COLLECTIVE: int
+OP_REDUCES: int
+OP_OF_DDP: int
 
 def start(
     encoded: bytes,

@@ -63,11 +63,11 @@ def _run_as_op(run: Callable[[], list[Any]], program: programs.Program, operands
     site = places.here()
     of_operands = marks.snapshots(operands)
     inputs = program.constants + of_operands
-    flags, number = places.BACKWARD if site.is_backward else 0, 0
+    flags, number = _trace.OP_BACKWARD if site.is_backward else 0, 0
     if program.is_primitive:
         flags |= inside.flags_of(program.name)
     else:
-        flags |= places.COMPILED | places.OPENS
+        flags |= _trace.OP_COMPILED | _trace.OP_OPENS
         key = (_roles.current().identity, *site[:2])
         number = _calls_made[key] = _calls_made[key] + 1
 
@@ -79,7 +79,7 @@ def _run_as_op(run: Callable[[], list[Any]], program: programs.Program, operands
             jax.block_until_ready([arrays.plain(each) for each in results])
             reached, is_whole = inside.run(program.jaxpr, copies, of_operands, site, answers, most_ops)
         # As inputs, so that a difference in the call's results is followed to the op where it began.
-        inputs, flags = inputs + reached, flags | (places.OPENED if is_whole else 0)
+        inputs, flags = inputs + reached, flags | (_trace.OP_OPENED if is_whole else 0)
     else:
         results = run()
     call = (_trace.text(program.name), program.settings, places.number_of(site), flags, False)

@@ -39,8 +39,8 @@ def _joined(values: list[_Value]) -> bytes:
 
 def flags_of(primitive: str) -> int:
     if primitive in callbacks.PRIMITIVES:
-        return places.IMPORTS | places.CUSTOM
-    return places.IMPORTS if primitive.startswith("empty") else 0
+        return _trace.OP_IMPORTS | _trace.OP_CUSTOM
+    return _trace.OP_IMPORTS if primitive.startswith("empty") else 0
 
 
 def _is_decided(value: _Value) -> bool:
@@ -82,7 +82,7 @@ class _Interpreter:
 
     def _record(self, name: str, words: str, site: Site, inputs: list[_Value], results: Any) -> list[_Value]:
         self._ops_left -= 1
-        flags = places.WITHIN | flags_of(name) | (places.BACKWARD if site.is_backward else 0)
+        flags = _trace.OP_WITHIN | flags_of(name) | (_trace.OP_BACKWARD if site.is_backward else 0)
         call = (_trace.text(name), words, places.number_of(site), flags, False)
         return _values_of(
             results, _trace.snapshot_op(call, _joined(inputs), arrays.snapshots(results), False)

@@ -13,8 +13,6 @@ from jax._src import source_info_util
 from samebits import _frames, _trace
 from samebits.jax.tracing import jaxprs, keras_layers
 
-BACKWARD, IMPORTS, CUSTOM, COMPILED, OPENS, OPENED, WITHIN = 1, 4, 8, 16, 32, 64, 128
-
 _USER, _LIBRARY, _NEITHER = range(3)
 _FRAMEWORK = tuple(f"-packages/{name}/" for name in ("jaxlib", "flax", "keras"))
 

@@ -55,7 +55,7 @@ def _record_as_op(function: Any, inputs: bytes, result: object, written: list[va
     found = graphs.contents(function.graph).found
     # Only for a compiled graph, with no hidden generator, are equal inputs known to call for equal outputs.
     is_closed = is_compiled and not found[graphs.DRAWS]
-    flags |= (places.COMPILED if is_compiled else 0) | (0 if is_closed else places.IMPORTS)
+    flags |= (_trace.OP_COMPILED if is_compiled else 0) | (0 if is_closed else _trace.OP_IMPORTS)
     outputs = tensors.snapshots(tensors.within(result)) + variables.snapshots(written)
     call = (_trace.text(name), function.graph.name, places.number_of(site), flags, False)
     _trace.snapshot_op(call, inputs, outputs, False)

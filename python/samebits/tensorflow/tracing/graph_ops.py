@@ -71,7 +71,7 @@ def tap(graph: Any, plan: plans.Plan, inputs: Sequence[Any], attributes: Any, ou
 
     site, flags = places.locate()
     settings = plan.name if imports else _settings(plan, attributes, sources)
-    flags |= places.IMPORTS if imports else 0
+    flags |= _trace.OP_IMPORTS if imports else 0
     call = (_trace.text(plan.name), settings, places.number_of(site), flags, plan.draws)
     slots = "".join(source.slot for source in sources) + (taps.OUTPUT + taps.NEW_TOKEN) * len(watched)
     given = [source.tensor for source in sources]

@@ -37,9 +37,9 @@ def _record(plan: plans.Plan, inputs: Sequence[Any], attributes: Any, outputs: S
         facts.record()
         taps.collect()  # a pipeline's ops come before the one that takes their result
         is_closed = all(tensors.is_eager(each) and tensors.is_numeric(each) for each in inputs)
-        flags |= places.IMPORTS if plan.imports or not is_closed else 0
+        flags |= _trace.OP_IMPORTS if plan.imports or not is_closed else 0
         # The attributes of such an op may hold addresses and serial numbers.
-        settings = plan.name if flags & places.IMPORTS else f"{plan.name} {attributes}"
+        settings = plan.name if flags & _trace.OP_IMPORTS else f"{plan.name} {attributes}"
         call = (_trace.text(plan.name), settings, places.number_of(site), flags, plan.draws)
         _trace.snapshot_op(call, before, after, False)
 

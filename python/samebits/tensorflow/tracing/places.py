@@ -21,8 +21,6 @@ from samebits.keras import _layers
 from samebits.tensorflow.tracing import graphs
 from samebits.tracing import notebook
 
-BACKWARD, IMPORTS, COMPILED = 1, 4, 16
-
 # The user's file and line, those of the library between that and the framework, and the layer.
 Site = tuple[str, int, str, int, str]
 
@@ -74,7 +72,7 @@ def _walk(frame: FrameType | None) -> Site:
 def locate() -> tuple[Site, int]:
     """The site and the flags of the op that is being run, or added to a graph."""
     if running.differentiated:
-        return running.differentiated, BACKWARD
+        return running.differentiated, _trace.OP_BACKWARD
     return _walk(sys._getframe(1)), 0
 
 

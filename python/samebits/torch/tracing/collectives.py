@@ -61,7 +61,7 @@ def plan_for(op: Any) -> Plan | None:
         each.name: (_use(name, each, is_functional) if "Tensor" in str(each.type) else b"r")[0]
         for each in arguments
     }
-    flags = places.COLLECTIVE | (places.REDUCES if "reduce_op" in uses else 0)
+    flags = _trace.OP_COLLECTIVE | (_trace.OP_REDUCES if "reduce_op" in uses else 0)
     return Plan(name, _trace.text(name), uses, flags, is_functional)
 
 
@@ -114,7 +114,7 @@ def record(plan: Plan, run: Callable[..., Any], args: tuple[Any, ...], kwargs: d
     group = _group_in(given)
     uses, meeting = _uses_here(plan, given, group.rank()), _meeting(plan, given, group)
     site, flags = places.locate()
-    flags |= plan.flags | (places.OF_DDP if plan.name == "allreduce_" and _is_called_by_reducer() else 0)
+    flags |= plan.flags | (_trace.OP_OF_DDP if plan.name == "allreduce_" and _is_called_by_reducer() else 0)
     op = _trace.begin_op(
         (plan.text, bytes(uses.values()), uses, 0), args, kwargs, places.number_of(site), flags
     )

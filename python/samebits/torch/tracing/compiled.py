@@ -9,7 +9,7 @@ from typing import Any
 from samebits import _trace
 from samebits._patches import Patches
 from samebits.torch._compiler import never_compiled
-from samebits.torch.tracing import ops, places, plans
+from samebits.torch.tracing import ops, plans
 from samebits.tracing import notebook, session
 
 
@@ -32,7 +32,7 @@ def _call_graph(stock: Callable[..., Any], graph: Any, inputs: list[Any]) -> Any
             ops.thread.is_muted = False
 
     uses = b"".join(b"w" if at in graph.mutated_input_idxs else b"r" for at in range(len(inputs)))
-    plan = plans.Plan((_trace.text("compiled graph"), uses, {}, 0), places.COMPILED, may_draw=True)
+    plan = plans.Plan((_trace.text("compiled graph"), uses, {}, 0), _trace.OP_COMPILED, may_draw=True)
     return ops.record(plan, run, tuple(inputs), {})
 
 

@@ -56,7 +56,7 @@ def _fill(result: object) -> None:
 
 def record(plan: plans.Plan, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     recipe, own_flags, may_draw, _, is_fresh_memory = plan
-    site, flags = places.locate(own_flags == places.IMPORTS)
+    site, flags = places.locate(own_flags == _trace.OP_IMPORTS)
     if session.has_pins:
         outside_writes.look()
     op = _trace.begin_op(recipe, args, kwargs, places.number_of(site), flags | own_flags)

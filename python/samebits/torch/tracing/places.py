@@ -17,9 +17,6 @@ from samebits import _frames, _trace
 from samebits.keras import _layers
 from samebits.torch.tracing import calls, keras_layers
 
-BACKWARD, ALLOCATES, IMPORTS, CUSTOM, COMPILED = 1, 2, 4, 8, 16
-COLLECTIVE, REDUCES, OF_DDP = 256, 512, 1024
-
 # The user's file and line, those of the library between that and PyTorch, and the module.
 Site = tuple[str, int, str, int, str]
 _NOWHERE: Site = ("", 0, "", 0, "")
@@ -128,9 +125,9 @@ def _locate_in_backward(node: Any, frame: FrameType) -> tuple[Site, int]:
     own = _walk(frame, ends_at_engine=True)
     function = getattr(node, "_forward_cls", None)
     if function and function.__module__.partition(".")[0] not in ("torch", "samebits"):
-        return _through(_forward_site(node), own), BACKWARD | CUSTOM
+        return _through(_forward_site(node), own), _trace.OP_BACKWARD | _trace.OP_CUSTOM
     # A hook, or a forward pass that checkpointing repeats, has a line of its own.
-    return (_forward_site(node), BACKWARD) if own is _NOWHERE else (own, 0)
+    return (_forward_site(node), _trace.OP_BACKWARD) if own is _NOWHERE else (own, 0)
 
 
 def layer_line() -> tuple[str, int] | None:
@@ -160,7 +157,7 @@ def locate(imports: bool = False) -> tuple[Site, int]:
         _thread.next_node_number = _next_node_number()
         sites = _made_in_forward if node is None else _made_in_backward
         sites[(_thread.next_node_number - 1) % _NODES_REMEMBERED] = call or site
-    return (_through(call, site), CUSTOM) if call and imports else (site, flags)
+    return (_through(call, site), _trace.OP_CUSTOM) if call and imports else (site, flags)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import torch
 
 from samebits import _trace
-from samebits.torch.tracing.places import ALLOCATES, IMPORTS
 
 _ALLOCATORS = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
 _RESIZERS = {"resize_", "resize_as_"}
@@ -83,6 +82,7 @@ def plan_for(op: Any) -> Plan | None:
         {argument.name: use[0] for argument, use in zip(arguments, uses, strict=True)},
         sum(1 << position for position in _WORKSPACES.get(name, ())),
     )
-    flags = ALLOCATES if name in _ALLOCATORS | _RESIZERS else IMPORTS if name in _IMPORTERS else 0
+    flags = _trace.OP_ALLOCATES if name in _ALLOCATORS | _RESIZERS else 0
+    flags |= _trace.OP_IMPORTS if name in _IMPORTERS else 0
     generator = next((at for at, argument in enumerate(arguments) if argument.name == "generator"), None)
     return Plan(recipe, flags, torch.Tag.nondeterministic_seeded in op.tags, generator, name in _ALLOCATORS)
