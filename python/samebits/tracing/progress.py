@@ -30,6 +30,23 @@ def count_step(count: int = 1) -> int:
     return step
 
 
+class Evaluations:
+    """Numbers each lane's evaluations within their step."""
+
+    def __init__(self) -> None:
+        self._latest: dict[bytes, tuple[int, int]] = {}  # by role: its step, and its number there
+
+    def latest_step(self) -> int | None:
+        latest = self._latest.get(_roles.current().identity)
+        return latest[0] if latest else None
+
+    def next_number(self) -> int:
+        role, step = _roles.current().identity, steps_done()
+        number = self._latest[role][1] + 1 if self.latest_step() == step else 0
+        self._latest[role] = (step, number)
+        return number
+
+
 def _forget_parent() -> None:
     global steps_in_process
     steps_in_process = 0

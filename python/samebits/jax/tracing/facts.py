@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import jax
 
-from samebits import _trace
 from samebits.tracing import machine
 
 _SETTINGS = (
@@ -17,8 +16,6 @@ _SETTINGS = (
     "jax_default_prng_impl",
     "jax_threefry_partitionable",
 )
-
-_recorded_by: int | None = None
 
 
 def _xla_flags() -> str:
@@ -37,10 +34,4 @@ def _facts() -> Iterator[tuple[str, object]]:
     yield "XLA_FLAGS", _xla_flags()
 
 
-def record() -> None:
-    """Once in a process, and not before it has begun to compute: scripts change these settings."""
-    global _recorded_by
-    if _recorded_by != os.getpid():
-        _recorded_by = os.getpid()
-        for name, value in _facts():
-            _trace.fact(name, str(value))
+record = machine.recorder_of(_facts)

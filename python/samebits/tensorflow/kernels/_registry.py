@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from tensorflow.python.framework import kernels, op_def_registry
 
 from samebits import _kernels
 from samebits._patches import Patches
+from samebits.tensorflow import _threads
 
 OPS = frozenset(_kernels.tensorflow_call_counts())
 
@@ -42,18 +42,13 @@ def _onednn_names(op: str) -> Iterator[tuple[str, str]]:
                 yield name, label
 
 
-def _thread_count(configured: int) -> int:
-    variable = os.environ.get("TF_NUM_INTRAOP_THREADS", "").strip()
-    return configured or (int(variable) if variable.isdecimal() else 0) or len(os.sched_getaffinity(0))
-
-
 def _register(devices: Sequence[Any], threads: int) -> None:
     only_cpu = all(device.device_type in ("CPU", "XLA_CPU") for device in devices)
     with _lock:
         # TensorFlow too keeps the intra-op threads that it first started with.
         if _registered:
             return
-        _kernels.set_tensorflow_threads(_thread_count(threads))
+        _kernels.set_tensorflow_threads(_threads.within_ops(threads))
         for op in sorted(OPS):
             own_name = [(op, "")] if only_cpu or op in _BESIDE_A_GPU else []
             for name, label in (*own_name, *_onednn_names(op)):

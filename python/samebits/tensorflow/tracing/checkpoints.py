@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import threading
 
-from samebits import _roles, _trace
+from samebits import _trace
 from samebits.tensorflow.tracing import facts
 from samebits.tracing import notebook, progress
 
 has_any = False
-_evaluations: dict[bytes, tuple[int, int]] = {}  # by role: the last one's step, and its number there
+_evaluations = progress.Evaluations()
 
 
 def is_in_own_lane() -> bool:
@@ -29,10 +29,7 @@ def record(kind: int, step: int, which: str, values: bytes, role: bytes | None =
 
 def record_outputs(values: bytes) -> None:
     if values:
-        role, step = _roles.current().identity, progress.steps_done()
-        last_step, last_number = _evaluations.get(role, (-1, 0))
-        number = last_number + 1 if last_step == step else 0
-        _evaluations[role] = (step, number)
+        step, number = progress.steps_done(), _evaluations.next_number()
         record(progress.OUTPUTS, step, f"evaluation {number}", values)
 
 

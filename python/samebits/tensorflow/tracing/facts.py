@@ -9,26 +9,19 @@ from collections.abc import Iterator
 import tensorflow as tf
 from tensorflow.python.framework import config
 
-from samebits import _trace
+from samebits.tensorflow import _threads
 from samebits.tracing import machine
 
 # Only these: any other variable may hold a secret.
 _VARIABLES = ("TF_ENABLE_ONEDNN_OPTS", "ONEDNN_MAX_CPU_ISA", "NVIDIA_TF32_OVERRIDE")
 
-_recorded_by: int | None = None
-
-
-def _threads(chosen: int, variable: str) -> int:
-    value = os.environ.get(variable, "")
-    return chosen or int(value if value.isdecimal() else 0) or len(os.sched_getaffinity(0))
-
 
 def threads_within_ops() -> int:
-    return _threads(config.get_intra_op_parallelism_threads(), "TF_NUM_INTRAOP_THREADS")
+    return _threads.within_ops(config.get_intra_op_parallelism_threads())
 
 
 def threads_between_ops() -> int:
-    return _threads(config.get_inter_op_parallelism_threads(), "TF_NUM_INTEROP_THREADS")
+    return _threads.between_ops(config.get_inter_op_parallelism_threads())
 
 
 def gpus() -> list[object]:
@@ -48,10 +41,4 @@ def _facts() -> Iterator[tuple[str, object]]:
         yield name, os.environ.get(name, "unset")
 
 
-def record() -> None:
-    """Once in a process, and not before it has begun to compute: scripts change these settings."""
-    global _recorded_by
-    if _recorded_by != os.getpid():
-        _recorded_by = os.getpid()
-        for name, value in _facts():
-            _trace.fact(name, str(value))
+record = machine.recorder_of(_facts)

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch.nn import Module
 
-from samebits import _roles
 from samebits._patches import Patches
 from samebits.torch._compiler import never_compiled, never_compiled_alone
 from samebits.torch.tracing import checkpoints, keras_layers
@@ -30,7 +29,7 @@ class _Running(threading.local):
 
 running = _Running()
 call_code: object = None  # of the frames that stand for those modules
-_evaluations: dict[bytes, tuple[int, int]] = {}  # by role: the last one's step, and its number there
+_evaluations = progress.Evaluations()
 
 
 def running_module() -> str:
@@ -96,16 +95,13 @@ def _after_outermost_layer(layer: Any, result: object, training: object) -> None
 
 def _record_outputs(outputs: list[torch.Tensor]) -> None:
     if outputs:
-        role, step = _roles.current().identity, progress.steps_done()
-        last_step, last_number = _evaluations.get(role, (-1, 0))
-        number = last_number + 1 if last_step == step else 0
-        _evaluations[role] = (step, number)
+        step, number = progress.steps_done(), _evaluations.next_number()
         checkpoints.record(progress.OUTPUTS, step, str(number or ""), outputs)
 
 
 def _save(stock: Callable[..., None], obj: object, *args: Any, **kwargs: Any) -> None:
     # Without any step, what is fitted to a model's outputs in closed form would go unseen.
-    if _evaluations.get(_roles.current().identity, (-1, 0))[0] == 0 and not progress.steps_in_process:
+    if _evaluations.latest_step() == 0 and not progress.steps_in_process:
         _record_outputs([tensor for tensor in _tensors_in(obj) if tensor.dtype != torch.uint8])
     stock(obj, *args, **kwargs)
 

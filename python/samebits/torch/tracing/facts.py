@@ -7,14 +7,11 @@ from collections.abc import Iterator
 
 import torch
 
-from samebits import _trace
 from samebits.tracing import machine
 
 # Only these: any other variable may hold a secret.
 _VARIABLES = ("ATEN_CPU_CAPABILITY", "MKL_CBWR", "MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA")
 _GPU_VARIABLES = ("CUBLAS_WORKSPACE_CONFIG", "NVIDIA_TF32_OVERRIDE", "NCCL_ALGO", "NCCL_PROTO")
-
-_recorded_by: int | None = None
 
 
 def _facts() -> Iterator[tuple[str, object]]:
@@ -31,10 +28,4 @@ def _facts() -> Iterator[tuple[str, object]]:
         yield name, os.environ.get(name, "unset")
 
 
-def record() -> None:
-    """Once in a process, and not before it has begun to compute: scripts change these settings."""
-    global _recorded_by
-    if _recorded_by != os.getpid():
-        _recorded_by = os.getpid()
-        for name, value in _facts():
-            _trace.fact(name, str(value))
+record = machine.recorder_of(_facts)
