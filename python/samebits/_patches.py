@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 
+from samebits import _launch
 from samebits._imports import ImportWatcher
 
 TYPE_CHECKING = False
@@ -54,6 +55,31 @@ class Patches:
 
     def wrap(self, owner: object, name: str, around: Callable[..., Any]) -> None:
         self.replace(owner, name, self.wrapped(getattr(owner, name), around))
+
+    def wrap_static(self, owner: type, name: str, around: Callable[..., Any]) -> None:
+        self.replace(owner, name, staticmethod(self.wrapped(getattr(owner, name), around)))
+
+    def wrap_setter(self, owner: type, name: str, around: Callable[..., Any]) -> None:
+        stock = vars(owner)[name]
+        self.replace(owner, name, stock.setter(self.wrapped(stock.fset, around)))
+
+    def wrap_exported(self, home: object, name: str, around: Callable[..., Any], *, by: object) -> None:
+        """For a function that a package offers too: it stays one object, or it could not be pickled."""
+        self.wrap(home, name, around)
+        self.replace(by, name, getattr(home, name))
+
+    def wrap_native(self, owner: type, name: str, around: Callable[..., Any], *, module: str) -> None:
+        """For a method of a type that refuses setattr. Pickle looks for it in `module`."""
+        stock = vars(owner)[name]
+        wrapper = self.wrapped(stock, around)
+        wrapper.__module__ = module
+        _launch.set_type_attribute(owner, name, wrapper)
+
+        def restore() -> None:
+            if vars(owner)[name] is wrapper:
+                _launch.set_type_attribute(owner, name, stock)
+
+        self.on_undo(restore)
 
     def while_active(self, action: Callable[[], object]) -> Callable[[], object]:
         """For callbacks that cannot be taken back."""

@@ -32,8 +32,7 @@ def _explain_jit(patches: Patches, model_class: type) -> None:
         stock(model, False)
 
     owner = next(each for each in model_class.__mro__ if "jit_compile" in vars(each))
-    stock = vars(owner)["jit_compile"]
-    patches.replace(owner, "jit_compile", stock.setter(patches.wrapped(stock.fset, set_jit)))
+    patches.wrap_setter(owner, "jit_compile", set_jit)
 
 
 def install(patches: Patches, keras: Any) -> None:

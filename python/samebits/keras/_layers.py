@@ -37,4 +37,4 @@ def _make(stock: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 def watch(patches: Patches, layer_class: type) -> None:
     # Not __init__: Keras reads its signature to make a layer's config.
-    patches.replace(layer_class, "__new__", staticmethod(patches.wrapped(layer_class.__new__, _make)))
+    patches.wrap_static(layer_class, "__new__", _make)

@@ -38,11 +38,6 @@ def _hold_determinism(patches: Patches) -> None:
     patches.wrap(_pywrap_determinism, "enable", hold)
 
 
-def _wrap_setter(patches: Patches, name: str, around: Callable[..., None]) -> None:
-    stock = vars(context.Context)[name]
-    patches.replace(context.Context, name, stock.setter(patches.wrapped(stock.fset, around)))
-
-
 def _hold_auto_jit(patches: Patches) -> None:
     """XLA would take ops out of the hands of our kernels, and off the host."""
     current = context.context()
@@ -56,7 +51,7 @@ def _hold_auto_jit(patches: Patches) -> None:
         else:
             stock(owner, enabled)
 
-    _wrap_setter(patches, "optimizer_jit", hold)
+    patches.wrap_setter(context.Context, "optimizer_jit", hold)
 
 
 def _hold_threads(patches: Patches, count: int) -> None:
@@ -71,7 +66,7 @@ def _hold_threads(patches: Patches, count: int) -> None:
         else:
             _messages.note("switch", f"set_intra_op_parallelism_threads({wanted}) in favour of --threads")
 
-    _wrap_setter(patches, "intra_op_parallelism_threads", hold)
+    patches.wrap_setter(context.Context, "intra_op_parallelism_threads", hold)
 
 
 def install(patches: Patches) -> None:

@@ -93,9 +93,7 @@ def _count_ranks(stock: Callable[[Any], Any], joinable: Any) -> Any:
 
 def _wrap_forward_notice(patches: Patches, around: Callable[..., Any]) -> None:
     """DDP gives this notice in each forward pass, with or without `join`, and where no compiler traces it."""
-    patches.replace(
-        Join, "notify_join_context", staticmethod(patches.wrapped(Join.notify_join_context, around))
-    )
+    patches.wrap_static(Join, "notify_join_context", around)
 
 
 @functools.cache

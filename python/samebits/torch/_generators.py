@@ -67,10 +67,9 @@ def _patch_process_groups(patches: Patches) -> None:
             _roles.renew_global_generators(_roles.process)
         return result
 
-    # One object under both names, or it could not be pickled.
-    patches.wrap(torch.distributed.distributed_c10d, "init_process_group", init_process_group)
-    patches.replace(
-        torch.distributed, "init_process_group", torch.distributed.distributed_c10d.init_process_group
+    distributed = torch.distributed
+    patches.wrap_exported(
+        distributed.distributed_c10d, "init_process_group", init_process_group, by=distributed
     )
 
 
@@ -80,24 +79,11 @@ def _seed_by_hand(stock: Callable[..., Any], generator: torch.Generator, *args: 
     return stock(generator, *args)
 
 
-def _wrap_method(patches: Patches, name: str, around: Callable[..., Any]) -> None:
-    stock = vars(torch.Generator)[name]
-    wrapper = patches.wrapped(stock, around)
-    wrapper.__module__ = "torch"  # where pickle looks for it
-    _launch.set_type_attribute(torch.Generator, name, wrapper)
-
-    def restore() -> None:
-        if vars(torch.Generator)[name] is wrapper:
-            _launch.set_type_attribute(torch.Generator, name, stock)
-
-    patches.on_undo(restore)
-
-
 def install(patches: Patches) -> None:
     global _has_been_seeded
     defaults = _DefaultGenerators()
-    _wrap_method(patches, "seed", defaults.reseed)
-    _wrap_method(patches, "manual_seed", _seed_by_hand)
+    patches.wrap_native(torch.Generator, "seed", defaults.reseed, module="torch")
+    patches.wrap_native(torch.Generator, "manual_seed", _seed_by_hand, module="torch")
 
     if (
         not _has_been_seeded

@@ -23,6 +23,6 @@ def _unsplit(stock: Callable[..., tuple[object, object]], *args: Any, **kwargs: 
 def install(patches: Patches) -> None:
     def guard(ir: Any) -> None:
         patches.wrap(ir.Scatter, "__init__", _refuse_float_atomics)
-        patches.replace(ir.Scan, "num_splits", staticmethod(patches.wrapped(ir.Scan.num_splits, _unsplit)))
+        patches.wrap_static(ir.Scan, "num_splits", _unsplit)
 
     patches.after_import("torch._inductor.ir", guard)

@@ -133,5 +133,4 @@ def install(patches: Patches) -> None:
     global call_code
     call_code = call.__code__
     patches.replace(Module, "__call__", call)
-    patches.wrap(torch.serialization, "save", _save)
-    patches.replace(torch, "save", torch.serialization.save)
+    patches.wrap_exported(torch.serialization, "save", _save, by=torch)

@@ -127,10 +127,8 @@ def _remember_seeds(*generators: torch.Generator) -> None:
 
 
 def install(patches: Patches) -> None:
-    for name, around in (("manual_seed", _seed_by_hand), ("seed", _seed_from_system)):
-        wrapper = patches.wrapped(vars(torch.Generator)[name], around)
-        wrapper.__module__ = "torch"  # where pickle looks for it
-        _launch.set_type_attribute(torch.Generator, name, wrapper)
+    patches.wrap_native(torch.Generator, "manual_seed", _seed_by_hand, module="torch")
+    patches.wrap_native(torch.Generator, "seed", _seed_from_system, module="torch")
     _remember_seeds(torch.default_generator)
     # Runs when CUDA starts, before the seeds that the script has queued.
     torch.cuda._lazy_call(lambda: _remember_seeds(*torch.cuda.default_generators))

@@ -55,9 +55,7 @@ def _make_ddp(stock: Callable[..., None], model: Any, /, *args: Any, **kwargs: A
 
 
 def install(patches: Patches) -> None:
-    # One object under both names, or it could not be pickled.
-    patches.wrap(dist.distributed_c10d, "init_process_group", _init_process_group)
-    patches.replace(dist, "init_process_group", dist.distributed_c10d.init_process_group)
+    patches.wrap_exported(dist.distributed_c10d, "init_process_group", _init_process_group, by=dist)
     patches.wrap(dist.distributed_c10d, "_update_default_pg", _set_default_group)
     patches.wrap(torch.nn.parallel.DistributedDataParallel, "__init__", _make_ddp)
     os.register_at_fork(after_in_child=_recorded_facts.clear)

@@ -79,10 +79,8 @@ def _wait(
 
 def _patch_futures(patches: Patches, package: Any) -> None:
     patches.wrap(package.Future, "__init__", _make_future)
-    for name, around in (("as_completed", _as_completed), ("wait", _wait)):
-        # One object under both names, or it could not be pickled.
-        patches.wrap(package._base, name, around)
-        patches.replace(package, name, getattr(package._base, name))
+    patches.wrap_exported(package._base, "as_completed", _as_completed, by=package)
+    patches.wrap_exported(package._base, "wait", _wait, by=package)
 
 
 def _imap_unordered(stock: Callable[..., Any], pool: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -134,8 +132,7 @@ def _as_completed_in_loop(stock: Callable[..., Any], fs: Any, *args: Any, **kwar
 
 
 def _patch_asyncio(patches: Patches, package: Any) -> None:
-    patches.wrap(package.tasks, "as_completed", _as_completed_in_loop)
-    patches.replace(package, "as_completed", package.tasks.as_completed)
+    patches.wrap_exported(package.tasks, "as_completed", _as_completed_in_loop, by=package)
 
 
 def _make_loader(stock: Callable[..., None], loader: Any, /, *args: Any, **kwargs: Any) -> None:
