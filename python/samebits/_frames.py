@@ -89,8 +89,15 @@ def starting_site() -> str:
     return site(next((frame for frame in callers() if not _is_pythons(frame)), None))
 
 
-def place(frame: FrameType, line: int | None = None) -> str:
-    return printable(f"{frame.f_code.co_filename}:{line or frame.f_lineno}")
+def place(frame: FrameType) -> str:
+    return printable(f"{frame.f_code.co_filename}:{frame.f_lineno}")
+
+
+def quoted(file: str, line: int) -> str:
+    """A place, and its source."""
+    import linecache
+
+    return printable(f"{file}:{line}   {linecache.getline(file, line).strip()}".rstrip())
 
 
 def printable(text: str) -> str:

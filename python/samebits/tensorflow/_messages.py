@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import linecache
-
 from tensorflow.python.util import tf_stack
 
 from samebits import _frames, _launch, _notes
@@ -29,7 +27,7 @@ def note(name: str, detail: str) -> None:
 def refuse(obstacle: str, op: str, *, can_pass: bool = True) -> None:
     """Raises or, under --warn-only, warns. src/launch/tensorflow_ops.c has the obstacles."""
     line = _line()
-    at = line and _frames.printable(f"{line[0]}:{line[1]}   {linecache.getline(*line).strip()}".rstrip())
+    at = line and _frames.quoted(*line)
     message = _launch.tensorflow_refusal(obstacle, op, at, can_pass)
     _, warn_only, _ = _launch.settings()
     if not (warn_only and can_pass):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import linecache
 import sys
 import threading
 import traceback
@@ -38,10 +37,6 @@ def _line_of(frame: FrameType | None) -> Line | None:
     return (frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
-def _quote(line: Line | None) -> str | None:
-    return line and _frames.printable(f"{line[0]}:{line[1]}   {linecache.getline(*line).strip()}".rstrip())
-
-
 def _alerted_op(alert: object) -> str | None:
     return _launch.alerted_op(str(alert).encode(errors="replace"))
 
@@ -53,7 +48,7 @@ def is_alert(error: BaseException) -> bool:
 def _describe(op: str, line: Line | None) -> str:
     if not line and _backward_frames:
         line = _line_of(_frames.blamed(_backward_frames[-1]))
-    return _launch.refusal(op, _quote(line))
+    return _launch.refusal(op, line and _frames.quoted(*line))
 
 
 def refuse(op: str) -> None:

@@ -9,8 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from samebits.torch.kernels._bad_indices import BadIndexError
-from samebits.torch.kernels._launcher import INDEX_ERROR, launch
+from samebits.torch.kernels._launcher import INDEX_ERROR, launch_or_raise
 from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, require
 
 _STOCK_FLOATS = (torch.float32, torch.float16, torch.float64)
@@ -29,10 +28,7 @@ def _backward(
     require(grad.dtype in _STOCK_FLOATS and rois.dtype == grad.dtype)
     require(grad.shape[2:] == sizes[:2] and min(sizes) >= 0)
     grad_input = grad.new_empty(sizes[2:])
-    try:
-        launch(op, (*inputs, grad_input), (*integers, INDEX_ERROR), reals, blame)
-    except IndexError as error:
-        raise BadIndexError(*error.args) from None  # No refusal, as stock would write out of bounds.
+    launch_or_raise(op, (*inputs, grad_input), (*integers, INDEX_ERROR), reals, blame)
     return grad_input
 
 

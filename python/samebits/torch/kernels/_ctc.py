@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 
 from samebits.torch._compiler import never_compiled
-from samebits.torch.kernels._bad_indices import BadIndexError
 from samebits.torch.kernels._fused import MEAN, NONE, add_fused, is_plain_backward
-from samebits.torch.kernels._launcher import INDEX_DROP, INDEX_ERROR, launch
-from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, _with_fallback, require
+from samebits.torch.kernels._launcher import INDEX_DROP, INDEX_ERROR, launch, launch_or_raise
+from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, require, with_fallback
 
 Lengths = Tensor | list[int]
 
@@ -60,11 +59,8 @@ def _describe(log_probs: Tensor, targets: Tensor, inputs: Lengths, labels: Lengt
 
 def _loss(log_probs: Tensor, targets: Tensor, call: _Call, log_alpha: Tensor | None = None) -> Tensor:
     loss = log_probs.new_empty(log_probs.shape[1:2] if call.reduction == NONE else ())
-    try:
-        tensors = log_probs, targets, *call[:2], loss, log_alpha
-        launch("ctc_loss", tensors, (*call[2:], INDEX_ERROR), blame="ctc_loss")
-    except IndexError as error:
-        raise BadIndexError(*error.args) from None  # No refusal: stock would read out of bounds.
+    tensors = log_probs, targets, *call[:2], loss, log_alpha
+    launch_or_raise("ctc_loss", tensors, (*call[2:], INDEX_ERROR), (), "ctc_loss")
     return loss
 
 
@@ -222,5 +218,5 @@ def install(overrides: Overrides) -> None:
     overrides.add("_ctc_loss_backward", _backward)
     for name in ("_cudnn_ctc_loss", "_cudnn_ctc_loss.Tensor") if "CUDA" in DEVICE_KEYS else ():
         overrides.register(
-            name, "CUDA", _with_fallback(_cudnn, torch.library.get_kernel(f"aten::{name}", "CUDA"))
+            name, "CUDA", with_fallback(_cudnn, torch.library.get_kernel(f"aten::{name}", "CUDA"))
         )

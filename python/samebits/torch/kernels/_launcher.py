@@ -32,3 +32,13 @@ def launch(
         raise
     if earlier:
         raise _bad_indices.error_for(earlier)
+
+
+def launch_or_raise(
+    op: str, tensors: tuple[Any, ...], integers: tuple[int, ...], reals: tuple[float, ...], blame: str
+) -> None:
+    """For an op whose stock kernel cannot be trusted with a bad index: one is then no refusal."""
+    try:
+        launch(op, tensors, integers, reals, blame)
+    except IndexError as error:
+        raise _bad_indices.BadIndexError(*error.args) from None

@@ -42,7 +42,7 @@ def call_stock(stock: Any, refusal: Exception | None, keys: object, /, *args: An
         raise
 
 
-def _with_fallback(ours: Callable[..., Any], stock: Any) -> Callable[..., Any]:
+def with_fallback(ours: Callable[..., Any], stock: Any) -> Callable[..., Any]:
     @never_compiled
     def kernel(keys: object, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -83,7 +83,7 @@ class Overrides:
     def add(self, name: str, ours: Callable[..., Any]) -> None:
         for key in DEVICE_KEYS:
             stock = torch.library.get_kernel(f"{self._namespace}::{name}", key)
-            self.register(name, key, _with_fallback(ours, stock))
+            self.register(name, key, with_fallback(ours, stock))
 
     def add_after_import(self, package: str, kernels: dict[str, Callable[..., Any]]) -> None:
         """Ops in a package's own namespace, such as torchvision's. Its build may lack some, or a device."""
@@ -95,7 +95,7 @@ class Overrides:
                     if torch._C._dispatch_has_kernel_for_dispatch_key(f"{package}::{name}", key):
                         stock = torch.library.get_kernel(f"{package}::{name}", key)
                         fallback = Racy(name, stock) if key == "CUDA" else stock
-                        theirs.register(name, key, _with_fallback(ours, fallback))
+                        theirs.register(name, key, with_fallback(ours, fallback))
 
         self.patches.after_import(package, install)
 

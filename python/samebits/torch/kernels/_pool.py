@@ -9,13 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from samebits.torch.kernels._bad_indices import BadIndexError
-from samebits.torch.kernels._launcher import FLOATS, INDEX_ERROR, launch
+from samebits.torch.kernels import _scatter
+from samebits.torch.kernels._launcher import FLOATS, INDEX_ERROR, launch_or_raise
 from samebits.torch.kernels._native import add_native, add_native_out
 from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, require
 
 Sizes = Sequence[int]
-_ASSIGN = 0  # sb_scatter_reduction
 _WITH_OUT_FORMS = (
     "avg_pool3d_backward",
     "max_pool3d_with_indices_backward",
@@ -50,11 +49,8 @@ def _unpool(axes: int, input: Tensor, indices: Tensor, output_size: Sizes, *wind
     shape = (*input.shape[:-axes], *output_size)
     result = torch.empty(shape, dtype=input.dtype, device=input.device, memory_format=layout).zero_()
     planes = tuple(tensor.flatten(-axes) for tensor in (result, input, indices))
-    options = (input.dim() - axes, _ASSIGN, True, INDEX_ERROR)
-    try:
-        launch("scatter_elements", planes, options, (1.0,), "max_unpool")
-    except IndexError as error:
-        raise BadIndexError(*error.args) from None
+    options = (input.dim() - axes, _scatter.ASSIGN, True, INDEX_ERROR)
+    launch_or_raise("scatter_elements", planes, options, (1.0,), "max_unpool")
     return result
 
 

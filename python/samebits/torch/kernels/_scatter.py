@@ -14,9 +14,9 @@ from samebits.torch.kernels._native import add_native
 from samebits.torch.kernels._overrides import Overrides, require, shares_memory
 
 # sb_scatter_reduction
-_ASSIGN, _SUM, _MEAN, _PRODUCT, _MAX, _MIN = range(6)
-_REDUCTIONS = {"sum": _SUM, "mean": _MEAN, "prod": _PRODUCT, "amax": _MAX, "amin": _MIN}
-_OLD_REDUCTIONS = {None: _ASSIGN, "add": _SUM, "multiply": _PRODUCT}
+ASSIGN, SUM, MEAN, PRODUCT, MAX, MIN = range(6)
+_REDUCTIONS = {"sum": SUM, "mean": MEAN, "prod": PRODUCT, "amax": MAX, "amin": MIN}
+_OLD_REDUCTIONS = {None: ASSIGN, "add": SUM, "multiply": PRODUCT}
 
 
 def _launch(
@@ -75,12 +75,12 @@ def _along_dim(
 
 def _index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> Tensor:
     require(self.dim() == source.dim() and (alpha == 1 or abs(alpha) <= torch.finfo(self.dtype).max))
-    return _along_dim("scatter_rows", "index_add", self, dim, index, source, _SUM, True, alpha)
+    return _along_dim("scatter_rows", "index_add", self, dim, index, source, SUM, True, alpha)
 
 
 def _index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     require(index.dtype == torch.int64)
-    return _along_dim("scatter_rows", "index_copy", self, dim, index, source, _ASSIGN)
+    return _along_dim("scatter_rows", "index_copy", self, dim, index, source, ASSIGN)
 
 
 def _index_reduce(
@@ -104,7 +104,7 @@ def _scatter(self: Tensor, dim: int, index: Tensor, src: Tensor, *, reduce: str 
 
 
 def _scatter_add(self: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    return _along_dim("scatter_elements", "scatter_add", self, dim, index, src, _SUM)
+    return _along_dim("scatter_elements", "scatter_add", self, dim, index, src, SUM)
 
 
 def _scatter_reduce(
@@ -151,7 +151,7 @@ def _index_put(
     if self.is_cuda and values.is_cpu and values.dim() == 0:
         values = torch.full((), values.item(), dtype=values.dtype, device=self.device)
     integers = _integer_indices(self, indices)
-    options = (len(integers), _SUM if accumulate else _ASSIGN, True, INDEX_ERROR)
+    options = (len(integers), SUM if accumulate else ASSIGN, True, INDEX_ERROR)
     return _launch("scatter_put", "index_put_", self, values, integers, options, 1.0)
 
 
@@ -170,7 +170,7 @@ def _put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
     if accumulate and self.dtype not in FLOATS:
         flat.index_put_((index,), source, accumulate=True)
     else:
-        options = (1, _SUM if accumulate else _ASSIGN, True, INDEX_ERROR)
+        options = (1, SUM if accumulate else ASSIGN, True, INDEX_ERROR)
         _launch("scatter_put", "put_", flat, source, (index,), options, 1.0)
     return self if shares_memory(self, flat) else self.copy_(flat.view(self.shape))
 

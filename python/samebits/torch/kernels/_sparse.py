@@ -12,7 +12,7 @@ from torch._prims_common.wrappers import _maybe_resize_out
 
 from samebits.torch import _alerts
 from samebits.torch.kernels._launcher import FLOATS, INDEX_ERROR, launch
-from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, _with_fallback, require
+from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, require, with_fallback
 
 # sb_sparse_layout
 COO, CSR, CSC = range(3)
@@ -144,7 +144,7 @@ def install(overrides: Overrides) -> None:
         # Without a kernel of its own for the key, an op calls one of the others.
         if torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", key):
             stock = torch.library.get_kernel(f"aten::{name}", key)
-            overrides.register(name, key, _with_fallback(ours, _RefusingStock(stock) if races else stock))
+            overrides.register(name, key, with_fallback(ours, _RefusingStock(stock) if races else stock))
 
     for device in DEVICE_KEYS:
         for name, ours in _PRODUCTS.items():

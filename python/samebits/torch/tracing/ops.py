@@ -111,7 +111,8 @@ class _Tracer(TorchDispatchMode):
         return run(*args, **kwargs)
 
 
-def _enter(tracer: Any = _Tracer) -> None:
+def _enter() -> None:
+    tracer: Any = _Tracer
     _native._push_on_torch_dispatch_stack(tracer())
 
 

@@ -46,14 +46,14 @@ def calling_user(*through: str) -> FrameType | None:
     return direct_user(sys._getframe(), ("samebits", *through))
 
 
-def served_line(innermost: FrameType | None, unless_within: Container[str] = ("importlib",)) -> Place | None:
+def served_line(innermost: FrameType | None) -> Place | None:
     """The user's line that a library is working for. What a library does on import serves none."""
     frame = innermost
     while frame is not None:
         owner = owner_of(frame)
         if owner is _USER:
             return notebook.place_of(frame)
-        if owner in unless_within:
+        if owner == "importlib":
             return None
         frame = frame.f_back
     # The whole program is installed, or this is a library's own thread.
