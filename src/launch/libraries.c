@@ -41,17 +41,17 @@ static long release_number(const char *version) {
     return major >= 0 && major < LIMIT && minor >= 0 && minor < LIMIT ? major * LIMIT + minor : -1;
 }
 
-const sb_framework *sb_find_framework(const char *module) {
-    static const sb_framework frameworks[] = {{"torch", "PyTorch", "2.10", "2.16"},
-                                              {"tensorflow", "TensorFlow", "2.18", "2.22"},
-                                              {"jax", "JAX", "0.10", "0.12"}};
+const sb_supported_framework *sb_find_framework(const char *module) {
+    static const sb_supported_framework frameworks[] = {{"torch", "PyTorch", "2.10", "2.16"},
+                                                        {"tensorflow", "TensorFlow", "2.18", "2.22"},
+                                                        {"jax", "JAX", "0.10", "0.12"}};
     for (size_t i = 0; i < SB_COUNT_OF(frameworks); i++)
         if (strcmp(module, frameworks[i].module) == 0)
             return &frameworks[i];
     return NULL;
 }
 
-int sb_compare_version(const sb_framework *framework, const char *version) {
+int sb_compare_version(const sb_supported_framework *framework, const char *version) {
     long release = release_number(version);
     return (release > release_number(framework->newest)) - (release < release_number(framework->oldest));
 }

@@ -18,12 +18,12 @@ bool sb_seeds_private_generator(const char *module, bool is_users);
 typedef struct {
     const char *module, *title;
     const char *oldest, *newest; /* supported releases */
-} sb_framework;
+} sb_supported_framework;
 
 /* By the name of its top module. NULL if there is none of that name. */
-const sb_framework *sb_find_framework(const char *module);
+const sb_supported_framework *sb_find_framework(const char *module);
 
 /* Negative if the version is too old or unreadable, 0 if it is supported, positive if it is newer. */
-int sb_compare_version(const sb_framework *framework, const char *version);
+int sb_compare_version(const sb_supported_framework *framework, const char *version);
 
 #endif

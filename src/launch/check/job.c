@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "launch/check/scheduler.h"
 #include "launch/files/paths.h"
 #include "launch/keeper/signals.h"
@@ -15,9 +15,7 @@ enum { POLL_MICROSECONDS = 50000, SECONDS_BETWEEN_BEATS = 1, USUAL_PATIENCE = 60
 enum { POST_VERSION = SB_TRACE_VERSION << 20 | sizeof(sb_post) };
 
 static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+    return (double)sb_nanoseconds(CLOCK_MONOTONIC) / 1e9;
 }
 
 static uint32_t checksum_of(const sb_post *post) {

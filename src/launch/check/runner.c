@@ -1,12 +1,11 @@
 #include "launch/check/runner.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "diagnose/ranks.h"
 #include "diagnose/secrets.h"
 #include "launch/check/traced_run.h"
@@ -35,15 +34,9 @@ typedef struct {
     double now, first_step_at, differed_at, stopped_at, lost_at;
 } watch;
 
-static uint64_t nanoseconds(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
-}
-
 sb_status sb_begin_runs(sb_runner *runner, const sb_check_request *request) {
     /* Files get their times from the coarse clock. */
-    *runner = (sb_runner){.request = request, .start = nanoseconds(CLOCK_REALTIME_COARSE)};
+    *runner = (sb_runner){.request = request, .start = sb_nanoseconds(CLOCK_REALTIME_COARSE)};
     if (request->fixes)
         snprintf(runner->seed, sizeof runner->seed, "%" PRIu64, request->seed);
     SB_TRY(sb_choose_seed("random", &runner->first_hash_seed, &(bool){0}));
@@ -170,7 +163,7 @@ static sb_status wait_in_job(watch *self, sb_supervisor *supervisor, uint64_t st
     SB_TRY(sb_fail_if_interrupted());
     if (progress.has_ended)
         usleep(1000 * POLL_MILLISECONDS);
-    self->now = (double)(nanoseconds(CLOCK_MONOTONIC) - start + 1) / 1e9;
+    self->now = (double)(sb_nanoseconds(CLOCK_MONOTONIC) - start + 1) / 1e9;
     SB_TRY(sb_keep_in_touch(self->runner->request->job));
     return post_own_part(self, progress);
 }
@@ -188,7 +181,7 @@ static bool should_stop(watch *self) {
 static sb_status watch_job(watch *self, sb_supervisor *supervisor) {
     sb_runner *runner = self->runner;
     sb_job *job = runner->request->job;
-    for (uint64_t start = nanoseconds(CLOCK_MONOTONIC);;) {
+    for (uint64_t start = sb_nanoseconds(CLOCK_MONOTONIC);;) {
         SB_TRY(wait_in_job(self, supervisor, start));
         job->peers[0].post = job->own;
         for (int task = job->count; task-- > 0;)
@@ -209,11 +202,11 @@ static sb_status watch_job(watch *self, sb_supervisor *supervisor) {
 }
 
 static sb_status watch_run(watch *self, sb_supervisor *supervisor) {
-    uint64_t start = nanoseconds(CLOCK_MONOTONIC);
+    uint64_t start = sb_nanoseconds(CLOCK_MONOTONIC);
     for (;;) {
         sb_progress progress;
         SB_TRY(sb_wait_for_command(supervisor, POLL_MILLISECONDS, &progress));
-        self->now = (double)(nanoseconds(CLOCK_MONOTONIC) - start + 1) / 1e9;
+        self->now = (double)(sb_nanoseconds(CLOCK_MONOTONIC) - start + 1) / 1e9;
         self->trace->end = sb_ending_of(progress);
         if (progress.interruption || progress.has_ended)
             return SB_OK;
@@ -266,7 +259,7 @@ static sb_status begin_run(watch *self, sb_traced_run run, sb_supervisor **super
     runner->run_count++;
     runner->has_timed_out = false, runner->failed_task = -1;
     run.tracing.check_start = runner->start;
-    run.tracing.run_start = nanoseconds(CLOCK_REALTIME_COARSE);
+    run.tracing.run_start = sb_nanoseconds(CLOCK_REALTIME_COARSE);
     char folder[PATH_MAX], news[256];
     folder_of_run(runner, runner->run_count, "", folder);
     folder_of_part(runner, runner->run_count, run.tracing.folder);
@@ -360,7 +353,7 @@ static sb_status follow_run(watch *self, sb_supervisor *supervisor) {
     sb_runner *runner = self->runner;
     sb_job *job = runner->request->job;
     sb_status status = SB_OK;
-    uint64_t start = nanoseconds(CLOCK_MONOTONIC);
+    uint64_t start = sb_nanoseconds(CLOCK_MONOTONIC);
     do
         status = wait_in_job(self, supervisor, start);
     while (status == SB_OK && !sb_have_peers_reached(job, runner->run_count, SB_RUN_CLEARED_AWAY));
@@ -382,14 +375,12 @@ sb_status sb_make_part_of_run(sb_runner *runner) {
     return status;
 }
 
-static void remove_trace(const char *path) {
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (strncmp(entry->d_name, SB_PROCESS_FILE_PREFIX, strlen(SB_PROCESS_FILE_PREFIX)) == 0)
-            unlinkat(dirfd(folder), entry->d_name, 0);
-    if (folder)
-        closedir(folder);
-    rmdir(path);
+static bool remove_if_of_process(void *folder, const char *name) {
+    char path[PATH_MAX];
+    if (strncmp(name, SB_PROCESS_FILE_PREFIX, strlen(SB_PROCESS_FILE_PREFIX)) == 0 &&
+        sb_join_path(path, folder, name))
+        unlink(path);
+    return true;
 }
 
 void sb_end_runs(const sb_runner *runner, bool keeps_logs) {
@@ -397,7 +388,8 @@ void sb_end_runs(const sb_runner *runner, bool keeps_logs) {
     for (int number = 1; number <= runner->run_count; number++) {
         char path[PATH_MAX], of_all_tasks[PATH_MAX];
         folder_of_part(runner, number, path);
-        remove_trace(path);
+        sb_visit_folder(path, remove_if_of_process, path);
+        rmdir(path);
         sb_parent_path(of_all_tasks, path);
         if (job)
             rmdir(of_all_tasks);

@@ -1,6 +1,5 @@
 #include "launch/keeper/descendants.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,7 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "core/base.h"
+#include "core/table.h"
+#include "launch/files/paths.h"
 
 /* Freeing a GPU's memory takes seconds. A process that is stuck in a driver may never go. */
 enum { PATIENCE_SECONDS = 60 };
@@ -18,6 +18,8 @@ enum { PATIENCE_SECONDS = 60 };
 typedef struct {
     pid_t id, parent;
 } process;
+
+typedef SB_ARRAY(process) processes;
 
 static pid_t parent_of(pid_t id) {
     char path[32], text[256];
@@ -33,26 +35,15 @@ static pid_t parent_of(pid_t id) {
     return name_end && strlen(name_end) > gap ? (pid_t)strtol(name_end + gap, NULL, 10) : 0;
 }
 
-static size_t list_processes(process **all) {
-    DIR *listing = opendir("/proc");
-    if (!listing)
-        return 0;
-    size_t count = 0, capacity = 0;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id <= 0)
-            continue;
-        if (count == capacity) {
-            capacity = 2 * capacity + 256;
-            process *larger = realloc(*all, capacity * sizeof **all);
-            if (!larger)
-                break;
-            *all = larger;
-        }
-        (*all)[count++] = (process){id, parent_of(id)};
-    }
-    closedir(listing);
-    return count;
+static bool add_if_process(void *list, const char *name) {
+    processes *all = list;
+    pid_t id = (pid_t)strtol(name, NULL, 10);
+    if (id <= 0)
+        return true;
+    if (SB_RESERVE(*all, 1) != SB_OK)
+        return false;
+    all->items[all->count++] = (process){id, parent_of(id)};
+    return true;
 }
 
 /* Moves the descendants to the front, parents before their children, and counts them. */
@@ -72,9 +63,10 @@ static size_t select_descendants(process *all, size_t count) {
 
 /* All are stopped before any dies, or one could notice another's death and save. False if none was killed. */
 static bool kill_those_listed(pid_t orphans_group) {
-    process *all = NULL;
-    size_t count = list_processes(&all);
-    count = all ? select_descendants(all, count) : 0;
+    processes listed = {0};
+    sb_visit_folder("/proc", add_if_process, &listed);
+    process *all = listed.items;
+    size_t count = all ? select_descendants(all, listed.count) : 0;
     if (orphans_group)
         kill(-orphans_group, SIGSTOP);
     for (size_t i = 0; i < count; i++)

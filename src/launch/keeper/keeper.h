@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "core/clock.h"
 #include "launch/files/custody.h"
 #include "launch/keeper/input.h"
 #include "launch/keeper/output.h"
@@ -38,9 +39,7 @@ typedef struct {
 } sb_keeper_orders;
 
 static inline int64_t sb_now_in_milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)(sb_nanoseconds(CLOCK_MONOTONIC) / 1000000);
 }
 
 /* For a new child, with all signals blocked. */

@@ -42,7 +42,7 @@ static PyObject *support(PyObject *module, PyObject *arguments) {
     const char *name, *version;
     if (!PyArg_ParseTuple(arguments, "ss", &name, &version))
         return NULL;
-    const sb_framework *framework = sb_find_framework(name);
+    const sb_supported_framework *framework = sb_find_framework(name);
     if (!framework)
         return PyErr_Format(PyExc_ValueError, "'%s' is not a framework", name);
     return Py_BuildValue("isss", sb_compare_version(framework, version), framework->title, framework->oldest,
