@@ -1,4 +1,4 @@
-/* Makes the runs of one check, each in a folder of its own, and stops each once it has shown enough. */
+/* Makes the runs of one check, each in a folder of its own, and clears them away. */
 #ifndef SB_LAUNCH_CHECK_RUNNER_H
 #define SB_LAUNCH_CHECK_RUNNER_H
 
