@@ -35,8 +35,10 @@ SB_API sb_status sb_batch_norm_backward(sb_context *context, const sb_tensor *gr
  *
  *   grad_output       [batch, channels * multiplier, output height, output width]
  *   input             [batch, channels, height, width], of the same dtype
- *   grad_filter       [channels, multiplier, filter height, filter width], or [channels * multiplier, 1,
- * ...]; of that dtype, or float32 if that has 16 bits; overwritten stride, dilation  vertical, horizontal
+ *   grad_filter       [channels, multiplier, filter height, filter width], or
+ *                     [channels * multiplier, 1, filter height, filter width]; of that dtype, or float32 if
+ *                     that has 16 bits; overwritten
+ *   stride, dilation  vertical, horizontal
  *   padding           top, bottom, left, right */
 SB_API sb_status sb_depthwise_filter_backward(sb_context *context, const sb_tensor *grad_output,
                                               const sb_tensor *input, const sb_tensor *grad_filter,

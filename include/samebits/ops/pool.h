@@ -13,9 +13,11 @@
 
 /* As in torch.nn.functional.avg_pool3d.
  *
- *   kernel_size, stride, padding  one for each axis. The padding is on both sides, and at most half the
- * kernel ceil_mode                     whether the output's sizes were rounded up divisor of every window's
- * sum; 0 for the window's size count_include_pad             whether that size counts the padding */
+ *   kernel_size, stride  one for each axis
+ *   padding              one for each axis: on both sides, and at most half the kernel
+ *   ceil_mode            whether the output's sizes were rounded up
+ *   count_include_pad    whether a window's size counts the padding
+ *   divisor              of every window's sum; 0 for the window's size */
 SB_API sb_status sb_avg_pool_backward(sb_context *context, const sb_tensor *grad_output,
                                       const sb_tensor *grad_input, const int64_t *kernel_size,
                                       const int64_t *stride, const int64_t *padding, bool ceil_mode,
