@@ -27,8 +27,11 @@ static sb_status add_lineless_suspect(sb_diagnosis *self, const char *kind, bool
     sb_suspect *items = self->suspects.items;
     size_t at = is_likeliest ? 0 : self->suspects.count;
     memmove(items + at + 1, items + at, (self->suspects.count++ - at) * sizeof *items);
-    items[at] = (sb_suspect){
-        sb_note_kind_named(kind), {.subject = "", .place = {"", "", "", 0, 0}}, self->pair->runs[0], NULL};
+    items[at] = (sb_suspect){sb_note_kind_named(kind),
+                             {.subject = "", .place = {"", "", "", 0, 0}},
+                             self->pair->runs[0],
+                             NULL,
+                             false};
     return SB_OK;
 }
 

@@ -88,6 +88,18 @@ sb_ranks sb_ranks_of_suspect(const sb_suspect *suspect, sb_ranks likely) {
     return ranks;
 }
 
+/* A seed that differs does not count. It may be the very number that was drawn, and to set it earlier would
+ * cure nothing. */
+static bool is_seeded_later(const sb_trace *trace, const sb_site *draw, const sb_table *differing) {
+    for (size_t i = 0; i < trace->sites.count; i++) {
+        const sb_site *site = &trace->sites.items[i];
+        if (strcmp(site->kind, "seed") == 0 && strcmp(site->subject, draw->subject) == 0 &&
+            !sb_look_up(differing, site->key) && sb_last_note_in(trace, site, draw->file) >= draw->first_time)
+            return true;
+    }
+    return false;
+}
+
 static sb_status add_suspects(const sb_pair *pair, uint64_t deadline, sb_table *differing,
                               sb_suspects *suspects) {
     SB_TRY(sb_mark_differing_sites(pair, differing));
@@ -103,8 +115,12 @@ static sb_status add_suspects(const sb_pair *pair, uint64_t deadline, sb_table *
             bool has_struck = !is_in_both && (kind->cause == SB_CAUSE_LEFTOVER_STATE ||
                                               kind->cause == SB_CAUSE_SHARED_GENERATOR);
             bool differs = sb_look_up(differing, site->key);
-            if (has_struck || !(site->flags & SB_NOTE_HAS_VALUE) || differs)
-                SB_PUSH(*suspects, (sb_suspect){kind, *site, trace, differs ? pair->runs[!side] : NULL});
+            if (!has_struck && site->flags & SB_NOTE_HAS_VALUE && !differs)
+                continue;
+            bool is_early =
+                strcmp(kind->name, "unseeded-draw") == 0 && is_seeded_later(trace, site, differing);
+            SB_PUSH(*suspects,
+                    (sb_suspect){kind, *site, trace, differs ? pair->runs[!side] : NULL, is_early});
         }
     }
     return SB_OK;
@@ -130,19 +146,9 @@ sb_status sb_list_origins(const sb_suspects *all, const sb_suspect *seed, sb_sus
     return SB_OK;
 }
 
-static bool is_seeded_later(const sb_suspect *draw) {
-    for (size_t i = 0; i < draw->trace->sites.count; i++) {
-        const sb_site *site = &draw->trace->sites.items[i];
-        if (strcmp(site->kind, "seed") == 0 && strcmp(site->subject, draw->site.subject) == 0 &&
-            sb_last_note_in(draw->trace, site, draw->site.file) >= draw->site.first_time)
-            return true;
-    }
-    return false;
-}
-
 sb_cause_id sb_cause_of(const sb_suspect *suspect) {
     const char *kind = suspect->kind->name;
-    if (strcmp(kind, "unseeded-draw") == 0 && is_seeded_later(suspect))
+    if (suspect->is_before_seed)
         return SB_CAUSE_LATE_SEED;
     /* torch.seed(), random.seed() and numpy.random.seed() ask for entropy. */
     if (strcmp(kind, "entropy") == 0 && strstr(suspect->site.subject, ".seed()"))

@@ -30,6 +30,7 @@ typedef struct {
     sb_site site;
     const sb_trace *trace;
     const sb_trace *other; /* if it is a suspect because its values differ in that */
+    bool is_before_seed;   /* a draw from a generator that later gets the same seed in both runs */
 } sb_suspect;
 
 typedef SB_ARRAY(sb_suspect) sb_suspects;

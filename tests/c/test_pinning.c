@@ -53,8 +53,11 @@ int main(void) {
     CHECK(roots.count == 1 && roots.items[0].kind == SB_ROOT_ENTRY);
 
     for (uint32_t i = 0; i < SUSPECTS; i++)
-        suspects[i] = (sb_suspect){
-            sb_note_kind_named(kinds[i]), {.subject = "", .place = {"/train.py", .line = i + 1}}, NULL, NULL};
+        suspects[i] = (sb_suspect){sb_note_kind_named(kinds[i]),
+                                   {.subject = "", .place = {"/train.py", .line = i + 1}},
+                                   NULL,
+                                   NULL,
+                                   false};
     for (unsigned guilty = 1; guilty < 1u << SUSPECTS; guilty++)
         CHECK_THAT(convicted(guilty, roots.items) == guilty, "guilty %x", guilty);
     CHECK(convicted(1u << SUSPECTS, roots.items) == 0);

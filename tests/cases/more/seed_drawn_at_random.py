@@ -14,6 +14,7 @@ parser.add_argument("--seed", type=int)
 args = parser.parse_args()
 if args.seed is None:
     args.seed = random.randint(1, 10**9)  # CULPRIT
+random.seed(args.seed)
 torch.manual_seed(args.seed)
 x = torch.randn(256, 16)
 y = (x[:, :4].sum(1) > 0).long()
