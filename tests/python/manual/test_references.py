@@ -36,9 +36,8 @@ def test_the_readme_leads_to_every_page():
 
 def test_named_sources_exist():
     paths = mentions(r"(?<![\w/.-])(?:bench|docs|examples|include|python|src|tests)/[\w/.<>*-]*")
-    assert not [
-        (page, path) for page, path in paths if not re.search(r"<|NAME", path) and not any(ROOT.glob(path))
-    ]
+    to_be_made = re.compile(r"<|NAME|fuzz/found/")
+    assert not [(page, path) for page, path in paths if not (to_be_made.search(path) or any(ROOT.glob(path)))]
 
 
 def test_named_targets_exist():
