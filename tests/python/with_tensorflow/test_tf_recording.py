@@ -92,6 +92,12 @@ def test_a_last_bit_shows(steps, way, kinds):
     assert kinds <= differing and "initial" not in differing
 
 
+def test_loaded_variables_are_matched_by_name(steps):
+    first, second = (recording.ways["reloaded_in_another_order"] for recording in steps)
+    assert first.keys() == second.keys() and len(first) == 6
+    assert sum(first[key] != second[key] for key in first) == 1
+
+
 def test_diff_says_that_they_differ(launch_once, steps):
     assert diff(launch_once, *(recording.name for recording in steps))["verdict"] == "differs"
 

@@ -103,7 +103,7 @@ def open_step(updater: Updater) -> None:
 
 def _by_hand_for(weights: list[Any]) -> Updater:
     kept: dict[object, Updater] = vars(_roles.current()).setdefault("updates_by_hand", {})
-    key = tuple(part and (part.role, part.number) for each in weights for part in variables.parts_of(each))
+    key = tuple(part and (part.role, part.label) for each in weights for part in variables.parts_of(each))
     if key not in kept:
         kept[key] = Updater()
         kept[key].add_weights(weights)

@@ -32,7 +32,7 @@ class Variable:
         self.is_trainable = variable.trainable
         self.is_of_model, self.is_of_metric = owner == _MODEL, owner == _METRIC
         self.role = _roles.current().identity
-        self.number = next(_counters[self.role]) if self.is_of_model else -1
+        self.label = _next_label(variable, self.role) if self.is_of_model else ""
         self.last = b""  # its latest snapshot
 
     def read(self) -> Any:
@@ -54,7 +54,7 @@ class Variable:
 
 _known: dict[int, Variable] = {}  # by the id of the handle
 _dead: list[Variable] = []
-_counters: dict[bytes, Iterator[int]] = collections.defaultdict(itertools.count)
+_counters: dict[tuple[bytes, str], Iterator[int]] = collections.defaultdict(itertools.count)
 _written: dict[bytes, dict[Variable, None]] = collections.defaultdict(dict)  # by role, since its last step
 
 
@@ -64,6 +64,15 @@ def _owner_of(variable: Any) -> int:
     if "seed_generator" in variable.name or names & {"seed_generator", "stateful_random_ops"}:
         return _GENERATOR
     return _METRIC if "metrics" in names else _MODEL
+
+
+def _next_label(variable: Any, role: bytes) -> str:
+    """The same in each run. Keras exports variables in an order that varies, so loaded ones go by name."""
+    is_loaded = any(
+        _frames.module_of(frame) == "tensorflow.python.saved_model.load" for frame in _frames.callers()
+    )
+    name = f"loaded {variable.name}" if is_loaded else "variable"
+    return f"{name} {next(_counters[role, name])}"
 
 
 def _die(address: int) -> None:
@@ -113,9 +122,8 @@ def look_for_nan(variables: Iterable[Variable | None]) -> None:
 
 
 def _record_last(variable: Variable) -> None:
-    which = f"variable {variable.number}"
     step, value = progress.steps_in_process, variable.snapshot()
-    checkpoints.record(progress.FINAL_MODEL, step, which, value, variable.role)
+    checkpoints.record(progress.FINAL_MODEL, step, variable.label, value, variable.role)
     look_for_nan([variable])
 
 

@@ -119,6 +119,15 @@ def changed_at_the_end():
 
 
 @ways.append
+def reloaded_in_another_order():
+    saved = tf.Module()
+    saved.weights = [tf.Variable(float(n), name=f"weight_{n}") for n in (1, 2, 3)][:: 1 if nudge == 1 else -1]
+    with tempfile.TemporaryDirectory() as folder:
+        tf.saved_model.save(saved, folder)
+        tf.saved_model.load(folder).weights[1].assign(nudge)
+
+
+@ways.append
 def old_keras():
     import tf_keras
 
