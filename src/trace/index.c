@@ -216,6 +216,9 @@ static sb_status add_identity(sb_trace *trace, sb_trace_file *file, const sb_pro
 static sb_status add_rank(sb_trace *trace, sb_trace_file *file, const sb_rank_record *record) {
     if (!file->has_identity || record->rank < -1 || record->rank >= record->rank_count)
         return malformed();
+    if (record->rank_count > SB_MAX_RANK_COUNT)
+        return sb_fail(SB_UNSUPPORTED, "%s is of a job with %d ranks; the limit is %d", trace->folder,
+                       record->rank_count, SB_MAX_RANK_COUNT);
     file->lane = record->lane ^ file->twin;
     file->must_end = record->flags & SB_RANK_MUST_END, file->holds_lock = record->flags & SB_RANK_HOLDS_LOCK;
     trace->has_group = true;

@@ -136,7 +136,10 @@ static sb_status require_one_job(const sb_trace *trace, sb_table *part_of_rank, 
 static sb_status read_kept(sb_trace *trace) {
     SB_TRY(sb_read_parts(trace));
     if (!trace->files.count)
-        return sb_fail(SB_INVALID, "%s holds no trace; samebits record makes one", trace->folder);
+        return sb_fail(
+            SB_INVALID,
+            "%s holds no trace, nor do the %d levels of folders within it; samebits record makes one",
+            trace->folder, SB_DEEPEST_PART);
     for (size_t i = 0; i < trace->files.count; i++)
         verify_file(trace, &trace->files.items[i]);
     sb_table part_of_rank = {0}, ranked_parts = {0};

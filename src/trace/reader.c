@@ -1,15 +1,15 @@
 #include "trace/reader.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "trace/folder.h"
 #include "trace/index.h"
 
-enum { CHUNK_SIZE = 1 << 18, USUAL_EVENT_SIZE = 512, DEEPEST_PART = 2 };
+enum { CHUNK_SIZE = 1 << 18, USUAL_EVENT_SIZE = 512 };
 
 typedef SB_ARRAY(char) buffer;
 
@@ -102,68 +102,29 @@ static sb_status follow_file(sb_trace *trace, uint32_t number, buffer *chunk) {
     return SB_OK;
 }
 
-static int is_trace_file(const struct dirent *entry) {
-    const char *name = entry->d_name, *dot = strrchr(name, '.');
-    bool is_process = strncmp(name, SB_PROCESS_FILE_PREFIX, strlen(SB_PROCESS_FILE_PREFIX)) == 0 && dot &&
-                      strcmp(dot, SB_TRACE_SUFFIX) == 0;
-    return is_process || strcmp(name, SB_RUN_FILE) == 0;
-}
-
-static sb_status name_within(const sb_trace *trace, const char *part, const char *entry, const char *suffix,
-                             char name[SB_LONGEST_NAME + 1]) {
-    if (snprintf(name, SB_LONGEST_NAME + 1, "%s%s%s", part, entry, suffix) > SB_LONGEST_NAME)
-        return sb_fail(SB_INVALID, "the name %.64s... in %s is too long", name, trace->folder);
-    return SB_OK;
-}
-
-/* `part` is empty, or ends in a slash. */
-static sb_status meet_file(sb_trace *trace, const char *part, const char *entry) {
-    sb_trace_file file = {.identity.rank = -1};
-    SB_TRY(name_within(trace, part, entry, "", file.name));
-    uint64_t key = sb_mix_text(0, file.name);
+static sb_status meet_file(sb_trace *trace, const char *name) {
+    uint64_t key = sb_mix_text(0, name);
     if (sb_look_up(&trace->file_numbers, key))
         return SB_OK;
     if (trace->files.count == SB_MAX_FILES)
-        return sb_fail(SB_UNSUPPORTED, "%s has over %d files", trace->folder, SB_MAX_FILES);
+        return sb_fail(SB_UNSUPPORTED, "%s has had over %d files", trace->folder, SB_MAX_FILES);
+    sb_trace_file file = {.identity.rank = -1};
+    snprintf(file.name, sizeof file.name, "%s", name);
     /* The parts were recorded apart, so their processes can have one role. */
+    const char *slash = strrchr(name, '/'), *entry = slash ? slash + 1 : name, *dash = strrchr(entry, '-');
     uint64_t of_entry = sb_mix_text(0, entry), namesakes = sb_look_up(&trace->namesakes, of_entry);
-    const char *dash = strrchr(entry, '-');
     file.twin = (dash ? strtoull(dash + 1, NULL, 10) : 0) ^ namesakes << 32;
     SB_PUSH(trace->files, file);
     SB_TRY(sb_store(&trace->namesakes, of_entry, namesakes + 1));
     return sb_store(&trace->file_numbers, key, trace->files.count);
 }
 
-static int may_be_part(const struct dirent *entry) {
-    return *entry->d_name != '.' && entry->d_type != DT_REG;
-}
-
-/* Meets a folder's files or, if it has none, those of the folders up to `depth` below it. */
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by `depth` */
-static sb_status meet_folder(sb_trace *trace, const char *part, int depth) {
-    char path[PATH_MAX], inner[SB_LONGEST_NAME + 1];
-    snprintf(path, sizeof path, "%.*s/%s", SB_LONGEST_FOLDER, trace->folder, part);
-    struct dirent **entries;
-    int count = scandir(path, &entries, is_trace_file, alphasort);
-    bool has_parts = count == 0 && depth > 0;
-    if (has_parts) {
-        free((void *)entries);
-        count = scandir(path, &entries, may_be_part, alphasort);
-    }
-    if (count < 0)
-        return *part && errno == ENOTDIR ? SB_OK
-                                         : sb_fail(SB_SYSTEM_ERROR, "cannot read the trace %s: %s",
-                                                   *part ? path : trace->folder, strerror(errno));
-    sb_status status = SB_OK;
-    for (int i = 0; i < count; i++) {
-        if (status == SB_OK && !has_parts)
-            status = meet_file(trace, part, entries[i]->d_name);
-        else if (status == SB_OK &&
-                 (status = name_within(trace, part, entries[i]->d_name, "/", inner)) == SB_OK)
-            status = meet_folder(trace, inner, depth - 1);
-        free(entries[i]);
-    }
-    free((void *)entries);
+static sb_status meet_files(sb_trace *trace, int depth) {
+    sb_names names = {0};
+    sb_status status = sb_list_trace_files(trace->folder, depth, &names);
+    for (size_t i = 0; status == SB_OK && i < names.count; i++)
+        status = meet_file(trace, names.items[i]);
+    sb_free_names(&names);
     return status;
 }
 
@@ -177,12 +138,12 @@ static sb_status follow_files(sb_trace *trace) {
 }
 
 sb_status sb_follow_trace(sb_trace *trace) {
-    SB_TRY(meet_folder(trace, "", 0));
+    SB_TRY(meet_files(trace, 0));
     return follow_files(trace);
 }
 
 sb_status sb_read_parts(sb_trace *trace) {
-    SB_TRY(meet_folder(trace, "", DEEPEST_PART));
+    SB_TRY(meet_files(trace, SB_DEEPEST_PART));
     return follow_files(trace);
 }
 

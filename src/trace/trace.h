@@ -72,6 +72,9 @@ typedef struct {
 
 enum { SB_OFFSET_BITS = 44, SB_MAX_FILES = 1 << (64 - SB_OFFSET_BITS) };
 
+/* Each rank has a file. A part lies at most so many folders down. */
+enum { SB_MAX_RANK_COUNT = SB_MAX_FILES, SB_DEEPEST_PART = 2 };
+
 /* A run of many ranks has millions, so what they share is in their series. */
 typedef struct __attribute__((packed, aligned(4))) {
     sb_bits128 digest;

@@ -87,7 +87,9 @@ sb_status sb_begin_file(sb_writer *writer, const char *path) {
     if (descriptor < 0 && errno == EEXIST)
         return sb_fail(SB_INVALID, "%s exists already", path);
     struct stat file = {0};
-    writer->failure = descriptor < 0 || fstat(descriptor, &file) != 0 ? errno : 0;
+    /* An earlier failure stands: it has lost a text or a place that this file needs. */
+    if ((descriptor < 0 || fstat(descriptor, &file) != 0) && !writer->failure)
+        writer->failure = errno;
     snprintf(writer->path, sizeof writer->path, "%s", path);
     writer->descriptor = descriptor, writer->device = file.st_dev, writer->inode = file.st_ino;
 

@@ -54,7 +54,8 @@ static void test_every_cut_and_flip(const made_trace *whole, const made_trace *c
     small_file file = open_small(copy, name);
     for (size_t at = 0; at < file.size; at++) {
         rewrite(&file, at);
-        CHECK_THAT(diff(whole, copy) == SB_TROUBLE, "%s cut at %zu", name, at);
+        CHECK_THAT(diff(whole, copy) == SB_TROUBLE && diff(copy, copy) == SB_TROUBLE, "%s cut at %zu", name,
+                   at);
         file.bytes[at] = (char)(file.bytes[at] ^ 1 << at % 8);
         rewrite(&file, file.size);
         CHECK_THAT(diff(whole, copy) == SB_TROUBLE && diff(copy, copy) == SB_TROUBLE, "%s flipped at %zu",
