@@ -81,6 +81,9 @@ sb_status sb_view_input(const char *name, const sb_tensor *tensor, sb_view *view
         return SB_OK;
     if (!tensor->data)
         return sb_fail(SB_INVALID, "%s has no data", name);
+    if (tensor->byte_offset > (uint64_t)SB_MAX_EXTENT)
+        return sb_fail(SB_INVALID, "%s has a byte offset that is negative, or too large to be in memory",
+                       name);
     view->data = (char *)tensor->data + tensor->byte_offset;
     if ((uintptr_t)view->data % (uintptr_t)sb_min(view->element_size, 8))
         return sb_fail(SB_UNSUPPORTED, "%s is not aligned to its element size", name);

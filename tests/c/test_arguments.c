@@ -44,6 +44,8 @@ static void test_tensor_checks(void) {
     odd = target;
     odd.byte_offset = 1;
     CHECK_REFUSED(resize(source, odd), SB_UNSUPPORTED, "aligned");
+    odd.byte_offset = -sizeof(float);
+    CHECK_REFUSED(resize(source, odd), SB_INVALID, "byte offset");
     odd = target;
     odd.device.type = SB_DEVICE_CUDA;
     CHECK_REFUSED(resize(source, odd), SB_INVALID, "device");
@@ -95,6 +97,26 @@ static void test_index_policies(void) {
     context.isa = SB_ISA_AUTO;
 }
 
+/* These two ops write as they walk through the indices. */
+static void test_late_bad_index_writes_nothing(void) {
+    const sb_dtype int64 = {SB_CODE_INT, 64, 1};
+    float table[2] = {1, 2}, output[2] = {7, 7};
+    int32_t good[2] = {0, 1}, bad[2] = {1, 2}, bags[2] = {7, 7};
+    int64_t sizes[2] = {7, 7};
+    const sb_tensor rows = TENSOR(table, float32, 2, 1), good_list = TENSOR(good, int32, 2);
+    const sb_tensor bad_list = TENSOR(bad, int32, 2), values = TENSOR(output, float32, 2);
+    for (int side = 0; side < 2; side++)
+        CHECK_REFUSED(sb_sampled_product(&context, &values, side ? &good_list : &bad_list,
+                                         side ? &bad_list : &good_list, &rows, &rows, SB_SPARSE_COO,
+                                         SB_INDEX_ERROR),
+                      SB_BAD_INDEX, "index 2, of entry 1");
+    CHECK_REFUSED(sb_embedding_bag(&context, &TENSOR(output, float32, 2, 1), &TENSOR(sizes, int64, 2),
+                                   &TENSOR(bags, int32, 2), NULL, &rows, &bad_list, &good_list, NULL,
+                                   SB_BAG_SUM, -1, SB_INDEX_ERROR),
+                  SB_BAD_INDEX, "index 2, of entry 1");
+    CHECK(output[0] == 7 && output[1] == 7 && sizes[0] == 7 && sizes[1] == 7 && bags[0] == 7);
+}
+
 static void test_workspace(void) {
     const int32_t index[3] = {1, 0, 1};
     float target[2] = {0};
@@ -137,6 +159,7 @@ int main(void) {
     test_tensor_checks();
     test_far_out_scale_factors();
     test_index_policies();
+    test_late_bad_index_writes_nothing();
     test_workspace();
     test_threads_and_forks();
     return check_summary();

@@ -43,6 +43,24 @@ static sb_status name_bad_index(const sb_sparse_problem *problem) {
     return SB_OK;
 }
 
+static int64_t find_bad_index(const void *work, int64_t entry, int64_t end) {
+    const sb_sparse_axis axis = *(const sb_sparse_axis *)work;
+    while (entry < end && (uint64_t)sb_list_index(&axis.list, entry) < (uint64_t)axis.size)
+        entry++;
+    return entry;
+}
+
+/* For a walk that writes outputs as it goes: after a bad index, nothing may have been written. */
+static sb_status check_indices_ahead(const sb_call *call, const sb_sparse_problem *problem) {
+    const int64_t count = problem->entry_count;
+    for (int side = 0; side < 2 && problem->policy == SB_INDEX_ERROR; side++) {
+        const sb_sparse_axis *axis = side == 0 ? &problem->rows : &problem->columns;
+        if (!axis->is_offsets && sb_parallel_search(call->threads, count, 1, find_bad_index, axis) < count)
+            return name_bad_index(problem);
+    }
+    return SB_OK;
+}
+
 static void set_entries(const void *work, int64_t entry, int64_t end) {
     const entry_walk *job = work;
     /* Copies, which the stores cannot alias. */
@@ -81,6 +99,8 @@ sb_status sb_sparse_product_with(sb_call *call, const sb_sparse_problem *problem
     SB_TRY(sb_weighted_take(call, &scatter));
     SB_TRY(sb_workspace_ready(call));
     SB_TRY(check_offsets(call, problem));
+    if (problem->row_sizes.data)
+        SB_TRY(check_indices_ahead(call, problem));
     atomic_bool any_bad = false;
     entry_walk job = {problem, &scatter, NULL, &any_bad, sum != sb_weighted_sum_reference};
     if (scatter.is_sorted)
@@ -133,8 +153,6 @@ static void sample_entries(const void *work, int64_t entry, int64_t end) {
             continue;
         for (; entry < stop; entry++) {
             place = sb_place_of(problem, entry, place);
-            if (sb_place_is_reported(problem, place))
-                *job->any_bad = true;
             sb_real_store(values->type, values->data, entry * values->stride,
                           sb_place_counts(problem, place) ? job->product(problem, place) : 0);
         }
@@ -143,10 +161,10 @@ static void sample_entries(const void *work, int64_t entry, int64_t end) {
 
 sb_status sb_sampled_product_with(sb_call *call, const sb_sparse_problem *problem, sb_row_product *product) {
     SB_TRY(check_offsets(call, problem));
-    atomic_bool any_bad = false;
+    SB_TRY(check_indices_ahead(call, problem));
     sb_parallel_for(call->threads, problem->entry_count, problem->width + 8, sample_entries,
-                    &(entry_walk){problem, NULL, product, &any_bad, product != sb_row_product_reference});
-    return any_bad ? name_bad_index(problem) : SB_OK;
+                    &(entry_walk){problem, NULL, product, NULL, product != sb_row_product_reference});
+    return SB_OK;
 }
 
 double sb_row_product_reference(const sb_sparse_problem *problem, sb_sparse_place place) {
