@@ -5,6 +5,7 @@ VENV ?= .venv
 BENCH ?=
 SWEEP ?=
 CMAKE_OPTIONS ?=
+FUZZ_SECONDS ?= 600
 EXTRAS ?= test
 
 # Looked up once, before .venv comes first on PATH.
@@ -17,10 +18,11 @@ export PATH := $(abspath $(bin)):$(reused_bin):$(PATH)
 SHELL := bash
 jobs := $(shell nproc)
 
-product := pyproject.toml CMakeLists.txt $(shell find bench/diff.c cmake include src python tests/c -not -path '*__pycache__*')
+product := pyproject.toml CMakeLists.txt $(shell find bench/diff.c cmake include src python tests/c tests/fuzz -not -path '*__pycache__*')
 c_files := $(shell find bench include src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: demo test test-slow sweep bench bench-jax bench-models bench-keras bench-loading bench-check lint sanitize sanitize-gpu test-arm clean
+.PHONY: fuzz fuzz-ops fuzz-trace fuzzers test-compilers
 
 demo: $(VENV)/installed
 	"$(bin)/python" examples/demo.py
@@ -90,6 +92,32 @@ test-arm: $(VENV)/created
 	    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DSAMEBITS_CUDA=OFF $(CMAKE_OPTIONS)
 	cmake --build build/arm --target samebits_command
 	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/bin/samebits doctor
+
+# The golden digests on each ISA of this machine, from two compilers at two levels. Needs clang.
+test-compilers: $(VENV)/created
+	set -e; for level in O0 O3; do for compiler in clang gcc; do \
+	    folder=build/$$compiler-$$level; \
+	    cmake -S . -B $$folder -G Ninja -DCMAKE_C_COMPILER=$$compiler -DCMAKE_C_FLAGS_RELEASE=-$$level \
+	        -DSAMEBITS_CUDA=OFF $(CMAKE_OPTIONS); \
+	    cmake --build $$folder --target samebits_command; \
+	    $$folder/bin/samebits doctor; \
+	done; done
+
+fuzz: fuzz-trace fuzz-ops
+
+# The corpus is kept from run to run. An input that fails is left in build/fuzz.
+fuzz-trace fuzz-ops: fuzz-%: fuzzers
+	mkdir -p build/fuzz/corpus/$*
+	cd build/fuzz/corpus/$* && ../../bin/replay_$* --write-seeds
+	cd build/fuzz && nice bin/fuzz_$* -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 \
+	    -max_len=$(if $(filter ops,$*),28,8192) -len_control=0 -artifact_prefix=$*- corpus/$*
+
+# Needs clang and its libFuzzer. Inlined, unrolled and instrumented, one kernel takes clang minutes to compile.
+fuzz_flags := -O0 -g1 -Dalways_inline=unused -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+fuzzers: $(VENV)/created
+	cmake -S . -B build/fuzz -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS='$(fuzz_flags)' \
+	    -DCMAKE_C_FLAGS_RELEASE= -DSAMEBITS_TESTS=ON -DSAMEBITS_CUDA=OFF
+	cmake --build build/fuzz --target fuzz_ops fuzz_trace replay_ops replay_trace
 
 clean:
 	rm -rf build "$(VENV)"

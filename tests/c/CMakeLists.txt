@@ -14,6 +14,8 @@ endforeach()
 target_sources(test_doctor PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/doctor.c)
 target_sources(test_xla PRIVATE ${PROJECT_SOURCE_DIR}/src/bind/xla/call.c)
 target_compile_definitions(test_reports PRIVATE SB_GOLDEN_FOLDER="${PROJECT_SOURCE_DIR}/tests/golden")
+target_link_options(test_resources PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=strdup,--wrap=free,--wrap=write)
 
 add_executable(bench_diff ${PROJECT_SOURCE_DIR}/bench/diff.c)
 target_link_libraries(bench_diff PRIVATE sb_internal)
@@ -22,3 +24,5 @@ set_target_properties(bench_diff PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 add_executable(bare_gpu_calls bare_gpu_calls.c)
 target_link_libraries(bare_gpu_calls PRIVATE sb_internal)
 set_target_properties(bare_gpu_calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_subdirectory(../fuzz ${PROJECT_BINARY_DIR}/tests/fuzz)

@@ -1,0 +1,16 @@
+# Every build replays a target's seeds and the inputs kept in found/. `make fuzz` also links it to libFuzzer.
+function(add_fuzz_target name)
+  file(GLOB found CONFIGURE_DEPENDS found/${name}/*)
+  add_executable(replay_${name} replay.c ${ARGN})
+  target_link_libraries(replay_${name} PRIVATE sb_internal)
+  add_test(NAME replay_${name} COMMAND replay_${name} ${found})
+  if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
+    add_executable(fuzz_${name} ${ARGN})
+    target_link_libraries(fuzz_${name} PRIVATE sb_internal -fsanitize=fuzzer)
+  endif()
+endfunction()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_fuzz_target(trace fuzz_trace.c trace_seeds.c)
+add_link_options(LINKER:--wrap=sb_gpu_load)
+add_fuzz_target(ops fuzz_ops.c)
