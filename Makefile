@@ -112,8 +112,9 @@ fuzz-trace fuzz-ops: fuzz-%: fuzzers
 	cd build/fuzz && nice bin/fuzz_$* -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 \
 	    -max_len=$(if $(filter ops,$*),28,8192) -len_control=0 -artifact_prefix=$*- corpus/$*
 
-# Needs clang and its libFuzzer. Inlined, unrolled and instrumented, one kernel takes clang minutes to compile.
-fuzz_flags := -O0 -g1 -Dalways_inline=unused -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+# Needs clang and its libFuzzer. Inlined and instrumented, one kernel can take clang a minute to compile.
+fuzz_flags := -O0 -g1 -Dalways_inline=unused -fsanitize=fuzzer-no-link,address,undefined \
+    -fno-sanitize-recover=all
 fuzzers: $(VENV)/created
 	cmake -S . -B build/fuzz -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS='$(fuzz_flags)' \
 	    -DCMAKE_C_FLAGS_RELEASE= -DSAMEBITS_TESTS=ON -DSAMEBITS_CUDA=OFF
