@@ -113,7 +113,7 @@ fuzz-trace fuzz-ops: fuzz-%: fuzzers
 	    -max_len=$(if $(filter ops,$*),28,8192) -len_control=0 -artifact_prefix=$*- corpus/$*
 
 # Needs clang and its libFuzzer. Inlined and instrumented, one kernel can take clang a minute to compile.
-fuzz_flags := -O0 -g1 -Dalways_inline=unused -fsanitize=fuzzer-no-link,address,undefined \
+fuzz_flags := -O1 -g1 -fno-inline -Dalways_inline=unused -fsanitize=fuzzer-no-link,address,undefined \
     -fno-sanitize-recover=all
 fuzzers: $(VENV)/created
 	cmake -S . -B build/fuzz -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS='$(fuzz_flags)' \

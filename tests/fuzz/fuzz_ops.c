@@ -131,6 +131,8 @@ static int64_t count_of(const sb_sample_tensor *tensor) {
 static void place(sb_sample_tensor *sample, uint64_t key, sb_layout layout, sb_placed_tensor *placed) {
     if (!is_float(sample->dtype) && sample->fill >= SB_FILL_VALUES && sample->fill <= SB_FILL_SPECIALS)
         sample->fill = SB_FILL_INDICES, sample->low = 0, sample->high = 4;
+    if (sample->dtype.bits > 64 && sample->fill != SB_FILL_OUTPUT) /* no index is that wide */
+        sample->fill = SB_FILL_BITS;
     REQUIRE(sb_place_tensor(sample, key, layout, false, placed) == SB_OK, "%s", sb_last_error());
     char *exact = malloc(placed->span_size);
     REQUIRE(exact, "out of memory");
