@@ -1,5 +1,6 @@
 /* Any records, under right checksums, through diff and its reports. */
 #include "../c/tracing.h"
+#include "diagnose/characters.h"
 #include "diagnose/diff.h"
 #include "fuzz.h"
 #include "trace_input.h"
@@ -56,9 +57,9 @@ static void write_run(made_trace *trace, int run, const uint8_t *data, size_t si
 
 static void require_plain_text(const char *text) {
     REQUIRE(*text, "a report is empty");
-    for (int length; *text; text += length) {
-        length = sb_utf8_length(text);
-        REQUIRE(length && (*text == '\n' || (unsigned char)*text >= ' '), "a report has the byte %d", *text);
+    for (sb_character next; *text; text += next.length) {
+        next = sb_character_at(text);
+        REQUIRE(next.is_shown || *text == '\n', "a report has the character U+%04X", next.point);
     }
 }
 
@@ -74,6 +75,7 @@ static sb_verdict diff_and_report(const made_trace *first, const made_trace *sec
     REQUIRE(stream, "out of memory");
     sb_write_text_report(&report, scratch, stream);
     sb_write_json_report(&report, stream);
+    sb_write_html_report(&report, scratch, stream);
     fclose(stream);
     require_plain_text(text);
     free(text);
