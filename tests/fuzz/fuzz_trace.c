@@ -55,11 +55,12 @@ static void write_run(made_trace *trace, int run, const uint8_t *data, size_t si
     sb_free_trace(written);
 }
 
-static void require_plain_text(const char *text) {
+static void require_plain_text(const char *text, const char *page) {
     REQUIRE(*text, "a report is empty");
     for (sb_character next; *text; text += next.length) {
         next = sb_character_at(text);
-        REQUIRE(next.is_shown || *text == '\n', "a report has the character U+%04X", next.point);
+        REQUIRE(next.is_shown || *text == '\n' || (*text == '\t' && text >= page),
+                "a report has the character U+%04X", next.point);
     }
 }
 
@@ -75,9 +76,10 @@ static sb_verdict diff_and_report(const made_trace *first, const made_trace *sec
     REQUIRE(stream, "out of memory");
     sb_write_text_report(&report, scratch, stream);
     sb_write_json_report(&report, stream);
+    const long page_start = ftell(stream);
     sb_write_html_report(&report, scratch, stream);
     fclose(stream);
-    require_plain_text(text);
+    require_plain_text(text, text + page_start);
     free(text);
     return report.verdict;
 }

@@ -61,6 +61,7 @@ def train(epochs):
 torch.set_num_threads(1)
 model = nn.Sequential(nn.Embedding(8, 4), nn.Dropout())
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.5)
+usage()  # its first listing loads code
 train(WARM_UP)
 before = usage()
 train(MEASURED)

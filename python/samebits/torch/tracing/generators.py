@@ -17,6 +17,7 @@ from samebits.torch.tracing import tensors
 from samebits.tracing import notebook, session
 
 _SUBJECT = "PyTorch's generator"
+_SEEDS_REMEMBERED = 1 << 12
 
 _manual_seed = torch.Generator.manual_seed
 _seeds_from_start: set[int] = set()
@@ -46,9 +47,10 @@ def _note_draw(generator: torch.Generator, at: notebook.Place, state: bytes) -> 
     role, seed = _roles.current(), generator.initial_seed()
     if role.is_sample:
         return
+    if len(_drawing_roles) > _SEEDS_REMEMBERED:  # a script may seed anew at each step
+        _drawing_roles.clear()
     if _drawing_roles.setdefault(seed, role.identity) != role.identity:
         _drawing_roles[seed] = None
-    if _drawing_roles[seed] is None:
         notebook.note("shared-draw", _SUBJECT, at, state)
 
 

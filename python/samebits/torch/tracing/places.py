@@ -29,8 +29,8 @@ _kinds = {torch.autograd.graph.__file__: _ENGINE}
 
 _NODES_REMEMBERED = 1 << 18
 # By sequence number. A GPU's backward thread counts its own, for the nodes that checkpointing makes there.
-_made_in_forward: dict[int, Site] = {}
-_made_in_backward: dict[int, Site] = {}
+_made_in_forward: list[Site | None] = [None] * _NODES_REMEMBERED
+_made_in_backward: list[Site | None] = [None] * _NODES_REMEMBERED
 _backward_calls: list[Site] = []
 
 _native: Any = torch._C
@@ -45,6 +45,8 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 number_of = functools.cache(lambda site: _trace.place(*site))
+# Equal sites share one tuple, or each step would leave its own behind.
+_interned = functools.cache(lambda site: site)
 
 
 def _kind_of(frame: FrameType) -> int:
@@ -120,7 +122,7 @@ def _forward_site(node: Any) -> Site:
     first, second = _made_in_forward, _made_in_backward
     if len(_backward_calls) > 1:
         first, second = second, first
-    site = None if is_leaf else first.get(number) or second.get(number)
+    site = None if is_leaf else first[number] or second[number]
     return site or (_backward_calls[-1] if _backward_calls else _NOWHERE)
 
 
@@ -159,7 +161,7 @@ def locate(imports: bool = False) -> tuple[Site, int]:
     if is_first_of_node:
         _thread.next_node_number = _next_node_number()
         sites = _made_in_forward if node is None else _made_in_backward
-        sites[(_thread.next_node_number - 1) % _NODES_REMEMBERED] = call or site
+        sites[(_thread.next_node_number - 1) % _NODES_REMEMBERED] = _interned(call or site)
     return (_through(call, site), CUSTOM) if call and imports else (site, flags)
 
 
