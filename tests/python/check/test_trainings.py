@@ -6,7 +6,7 @@ import sys
 import textwrap
 
 import pytest
-from checking import assert_blames, assert_same, check, marked_lines, report_of, write
+from checking import assert_blames, assert_same, check, diff, marked_lines, record, report_of, write
 
 NOISE = """
 import sys
@@ -400,3 +400,18 @@ def test_a_compiled_model_is_judged_and_the_report_says_what_is_hidden(launch):
         launch.folder / "chance.py",
         "unseeded-generator",
     )
+
+
+def test_without_an_optimizer_buffers_count_for_their_own_step(launch):
+    script = write(
+        launch,
+        """
+        import random
+        model.insert(0, nn.BatchNorm1d(16))
+        batches = iter([x, x, x * random.random(), x])
+        train(4, lambda: next(batches))
+        """,
+    )
+    for folder in "ab":
+        record(launch, folder, script, "--level", "step")
+    assert "from step 3 on" in diff(launch, "a", "b").text

@@ -57,11 +57,14 @@ def _buffers_of(model: Any) -> Iterable[torch.Tensor]:
     return list(model.buffers())
 
 
+def _record_buffers(name: str, step: int) -> None:
+    models = calls.take_trained_models()
+    checkpoints.record(BUFFERS, step, name, [buffer for model in models for buffer in _buffers_of(model)])
+
+
 def _end_step(name: str, weights: list[torch.Tensor]) -> int:
     generators.note_unseeded_without_ops()
     step = progress.count_step()
-    models = calls.take_trained_models()
-    checkpoints.record(BUFFERS, step, name, [buffer for model in models for buffer in _buffers_of(model)])
     checkpoints.record(WEIGHTS, step, name, weights)
     if step >= _FIRST_NAN_CHECK and step.bit_count() == 1:
         checkpoints.look_for_nan(weights)
@@ -103,6 +106,7 @@ def end_update(optimizer: object, weights: list[torch.Tensor], gradients: object
     checkpoints.record(GRADIENTS, step, name, gradients)
     checkpoints.record(OPTIMIZER_STATE, step, name, states)
     carried.record(step)
+    _record_buffers(name, step)
     session.after_step(_end_step(name, weights))
 
 
@@ -148,6 +152,8 @@ def _backward_without_optimizer(run: Callable[[], Any], roots: Any, inputs: Any,
     result = run()
     gradients = [weight.grad for weight in weights if weight.is_leaf] if accumulates else result
     checkpoints.record(GRADIENTS, step, _BY_HAND, gradients)
+    # Now, since the step ends only after the next forward pass has changed them.
+    _record_buffers(_BY_HAND, step)
     return result
 
 
@@ -160,6 +166,7 @@ def _functional_step(run: Callable[[], Any], inputs: Any) -> Any:
     ]
     _loose_weights[:] = parts[1]
     checkpoints.record(GRADIENTS, step, _BY_HAND, parts[0])
+    _record_buffers(_BY_HAND, step)
     session.after_step(_end_step(_BY_HAND, parts[1]))
     return gradients
 
@@ -210,6 +217,8 @@ def _close_steps() -> None:
     while _open_steps:
         _roles.running.task, weights = _open_steps.popitem()  # perhaps of a thread that has ended
         if not session.is_stopped:
+            if _has_optimizer:  # which never stepped
+                _record_buffers(_BY_HAND, progress.steps_done() + 1)
             _end_step(_BY_HAND, weights)
         checkpoints.look_for_nan(weights)
     _roles.running.task = own_task
