@@ -2,17 +2,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "core/clock.h"
 #include "trace/tensors.h"
 
 /* The one clock that several machines share. */
-static uint64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
-}
-
 static bool succeeds(sb_recorder *recorder, sb_status status) {
     if (status != SB_OK && !*recorder->failure)
         snprintf(recorder->failure, sizeof recorder->failure, "%s", sb_last_error());
@@ -224,7 +218,7 @@ void sb_commit(sb_recorder *recorder, sb_draft *draft, sb_record_type type) {
         }
     }
     draft->type = type;
-    draft->event.time = now();
+    draft->event.time = sb_nanoseconds(CLOCK_REALTIME);
     recorder->op_count += type == SB_RECORD_OP;
     recorder->step_count += type == SB_RECORD_CHECKPOINT && draft->event.flags == SB_WEIGHTS;
     sb_drop_draft(recorder, draft);
@@ -239,7 +233,7 @@ void sb_record_note(sb_recorder *recorder, sb_note_record note) {
     }
     if (!can_write(recorder))
         return;
-    note.time = now();
+    note.time = sb_nanoseconds(CLOCK_REALTIME);
     sb_write_record(&recorder->writer, SB_RECORD_NOTE, &note, sizeof note);
     flush(recorder); /* workers are often killed */
 }
