@@ -6,7 +6,6 @@
 #include "core/clock.h"
 #include "trace/tensors.h"
 
-/* The one clock that several machines share. */
 static bool succeeds(sb_recorder *recorder, sb_status status) {
     if (status != SB_OK && !*recorder->failure)
         snprintf(recorder->failure, sizeof recorder->failure, "%s", sb_last_error());
@@ -218,7 +217,7 @@ void sb_commit(sb_recorder *recorder, sb_draft *draft, sb_record_type type) {
         }
     }
     draft->type = type;
-    draft->event.time = sb_nanoseconds(CLOCK_REALTIME);
+    draft->event.time = sb_nanoseconds(CLOCK_REALTIME); /* the one clock that several machines share */
     recorder->op_count += type == SB_RECORD_OP;
     recorder->step_count += type == SB_RECORD_CHECKPOINT && draft->event.flags == SB_WEIGHTS;
     sb_drop_draft(recorder, draft);
