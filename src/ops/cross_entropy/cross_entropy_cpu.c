@@ -70,7 +70,7 @@ sb_status sb_ce_forward_on_cpu(sb_call *call, const sb_ce_problem *problem, sb_c
         sb_parallel_for(call->threads, problem->samples, problem->blocks * JOIN_COST, join_blocks, &plan);
     sb_tree *totals = &plan.totals;
     sb_tree_shorten(call, totals, tree_kernel);
-    int count = (int)totals->count;
+    int count = totals->terms ? (int)totals->count : 0; /* with no terms, there may be no workspace */
     double total = sb_tree_sum_block(totals->type, totals->terms, 0, count);
     double divisor = totals->rows > 1 ? sb_tree_sum_block(totals->type, totals->terms, count, count) : 1;
     sb_ce_finish_all(problem->logits.type, problem, total, divisor);
