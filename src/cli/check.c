@@ -104,6 +104,7 @@ static int carry_out(const order *asked, sb_report *report) {
         return follow(asked, report);
     if (asked->request.fixes)
         fprintf(stderr, "samebits: seed %" PRIu64 "\n", asked->request.seed);
+    report->needs_no_page = !asked->paths.html;
     sb_check(&asked->request, report);
     return sb_deliver_report(report, asked->paths);
 }

@@ -15,6 +15,7 @@ static int diff(sb_given *given) {
     sb_report_paths paths = {given->flags[JSON], given->flags[HTML]};
     if (sb_check_report_paths(paths) != SB_OK)
         return sb_complain(SB_TROUBLE);
+    report.needs_no_page = !paths.html;
     sb_diff(given->operands[0], given->operands[1], &report);
     return sb_deliver_report(&report, paths);
 }

@@ -99,7 +99,7 @@ static void end(sb_diagnosis *self) {
 
 sb_status sb_diagnose(const sb_pair *pair, const sb_reruns *reruns, sb_report *report) {
     sb_diagnosis self = {.reruns = reruns, .report = report, .pair = pair, .has_new_pair = true};
-    sb_status status = sb_follow_reach(pair, &report->reach);
+    sb_status status = report->needs_no_page ? SB_OK : sb_follow_reach(pair, &report->reach);
     for (int round = 0; round < MOST_ROUNDS && status == SB_OK; round++) {
         if (!self.has_new_pair || self.pair->verdict != SB_DIFFERS)
             break;

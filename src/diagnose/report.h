@@ -56,6 +56,7 @@ typedef struct {
     size_t change_count;
     sb_change facts[SB_MAX_FACTS]; /* all of the environment, from the first rank that has each */
     size_t fact_count;
+    bool needs_no_page; /* set beforehand, to spare the next two: they cost more than the verdict */
     sb_timeline timeline;
     sb_reach reach;
     char traces[2][PATH_MAX]; /* the folders that `diff` was given */

@@ -79,7 +79,8 @@ void sb_summarise(const sb_pair *pair, sb_report *report) {
     compare_environments(pair, report);
     for (int side = 0; side < 2; side++)
         keep_facts(pair->runs[side], side, report);
-    sb_draw_timeline(pair, &report->timeline);
+    if (!report->needs_no_page)
+        sb_draw_timeline(pair, &report->timeline);
 }
 
 static bool has_cause(const sb_findings *findings, sb_cause_id cause) {
