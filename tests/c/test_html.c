@@ -32,15 +32,19 @@ static void write_json(const sb_report *written, const char *folder, FILE *strea
     sb_write_json_report(written, stream);
 }
 
+static void enter_layer(made_trace *trace, uint32_t number) {
+    char module[32];
+    snprintf(module, sizeof module, "layer%u", number);
+    go_to(trace, "model.py", 1, module);
+}
+
 /* Each step has a module of its own. Step `parting` races, unless that is 0. */
 static void write_run(const char *name, uint32_t steps, uint32_t parting, int exit_status) {
     made_trace trace;
     begin_trace(&trace, ".", name);
     made_tensor weights = {.bits = 1};
     for (uint32_t step = 1; step <= steps; step++) {
-        char module[32];
-        snprintf(module, sizeof module, "layer%u", step);
-        go_to(&trace, "model.py", 1, module);
+        enter_layer(&trace, step);
         weights = add_op(&trace, "mm", 0, weights, weights, step == parting);
         add_checkpoint(&trace, SB_WEIGHTS, step, weights);
     }
@@ -102,9 +106,7 @@ static void write_graph_run(const char *name, uint32_t steps, uint64_t chance) {
     begin_trace(&trace, ".", name);
     made_tensor weights = {.bits = 1};
     for (uint32_t step = 1; step <= steps; step++) {
-        char module[32];
-        snprintf(module, sizeof module, "layer%u", step);
-        go_to(&trace, "model.py", 1, module);
+        enter_layer(&trace, step);
         weights.bits += step == 2 ? chance : 0;
         trace.lane = weights.bits;
         weights = add_op(&trace, "MatMul", 0, weights, weights, 0);

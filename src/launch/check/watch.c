@@ -15,6 +15,11 @@ enum {
     SECONDS_FOR_STRAGGLERS = 60
 };
 
+/* Never 0, which stands for "not yet". */
+static double seconds_since(uint64_t start) {
+    return (double)(sb_nanoseconds(CLOCK_MONOTONIC) - start + 1) / 1e9;
+}
+
 static void mark_time(double *event, bool has_happened, double now) {
     if (has_happened && *event == 0)
         *event = now;
@@ -118,7 +123,7 @@ static sb_status wait_in_job(sb_watch *self, sb_supervisor *supervisor, uint64_t
     SB_TRY(sb_fail_if_interrupted());
     if (progress.has_ended)
         usleep(1000 * POLL_MILLISECONDS);
-    self->now = (double)(sb_nanoseconds(CLOCK_MONOTONIC) - start + 1) / 1e9;
+    self->now = seconds_since(start);
     SB_TRY(sb_keep_in_touch(self->runner->request->job));
     return post_own_part(self, progress);
 }
@@ -161,7 +166,7 @@ sb_status sb_watch_run(sb_watch *self, sb_supervisor *supervisor) {
     for (;;) {
         sb_progress progress;
         SB_TRY(sb_wait_for_command(supervisor, POLL_MILLISECONDS, &progress));
-        self->now = (double)(sb_nanoseconds(CLOCK_MONOTONIC) - start + 1) / 1e9;
+        self->now = seconds_since(start);
         self->trace->end = sb_ending_of(progress);
         if (progress.interruption || progress.has_ended)
             return SB_OK;
