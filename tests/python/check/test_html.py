@@ -89,6 +89,19 @@ def test_a_trace_that_cannot_be_written_is_named_plainly(launch):
     assert "cannot write the trace" in said and "\x1b" not in said
 
 
+def test_diff_gathers_the_timeline_and_the_modules_for_a_page(launch):
+    traces = Path(__file__).resolve().parents[1] / "releases" / "0.1.0" / "traces"
+    words = ("diff", traces / "op-a", traces / "op-b", "--html", "-")
+    page = launch.execute(launch.command, *words, status=1).stdout
+    assert 'id="timeline"' in page and "That shows only in two whole runs" not in page
+
+
+def test_check_gathers_the_timeline_for_a_page(launch):
+    launch.write("def answer(): return 42")
+    calling = (sys.executable, "-m", "samebits.testing", "script.py", "script", "answer")
+    assert 'id="timeline"' in launch.execute(launch.command, "check", "--html", "-", "--", *calling).stdout
+
+
 def test_the_page_can_take_standard_output(launch):
     done = launch.execute(launch.command, "diff", "a", "b", "--html", "-", status=2)
     assert done.stdout.startswith("<!DOCTYPE html>") and done.stdout.endswith("</html>\n")
