@@ -90,7 +90,7 @@ sanitize-gpu: $(VENV)/installed
 # NEON against the golden digests. Needs aarch64-linux-gnu-gcc and qemu-aarch64.
 test-arm: $(VENV)/created
 	cmake -S . -B build/arm -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-	    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DSAMEBITS_CUDA=OFF $(CMAKE_OPTIONS)
+	    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc $(CMAKE_OPTIONS) -DSAMEBITS_CUDA=OFF
 	cmake --build build/arm --target samebits_command
 	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/bin/samebits doctor
 

@@ -21,6 +21,7 @@ AMBIENT = (
     "SLURM_",
     "RANK",
 )
+QUICK_IMPORTS = Path(__file__).with_name("quick_imports")
 
 
 @pytest.fixture(scope="session")
@@ -35,8 +36,11 @@ class Launcher:
         self.command = command
         self.folder = folder
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith(AMBIENT)}
-        if search_path := self.environment.get("PYTHONPATH"):
-            self.environment["PYTHONPATH"] = ":".join(map(os.path.abspath, search_path.split(":")))
+        self.ambient_path = [os.path.abspath(each) for each in os.getenv("PYTHONPATH", "").split(":") if each]
+        self.environment["PYTHONPATH"] = ":".join([*self.ambient_path, str(QUICK_IMPORTS)])
+
+    def collect_garbage_as_usual(self):
+        self.environment["PYTHONPATH"] = ":".join(self.ambient_path) or None
 
     def write(self, source, name="script.py"):
         path = self.folder / name

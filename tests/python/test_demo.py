@@ -9,6 +9,7 @@ DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
 
 @pytest.mark.race
 def test_the_demo_races_when_plain_is_blamed_and_repeats_on_our_tuned_kernels(launch):
+    launch.collect_garbage_as_usual()
     path = f"{Path(launch.command).parent}:{launch.environment['PATH']}"
     output = launch.execute(sys.executable, DEMO, env={"PATH": path}).stdout
     runs = re.findall(r"(cpu|cuda) +digest (\w+) +accuracy ([\d.]+)%", output)

@@ -17,6 +17,7 @@ ALLOWED = {
 @pytest.mark.slow
 @pytest.mark.parametrize("words", ["run", "record -o trace --level step", "record -o trace --fix"])
 def test_ten_thousand_steps_leak_nothing(launch, words):
+    launch.collect_garbage_as_usual()
     script = Path(__file__).with_name("long_training.py")
     done = launch.execute(launch.command, *words.split(), "--", sys.executable, script)
     growth = json.loads(done.stdout)
