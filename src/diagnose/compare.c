@@ -114,7 +114,8 @@ static bool has_whole_lane(const sb_trace *run, const sb_trace *other, uint64_t 
     return file->end.ending == SB_FINISHED || (!is_main && !file->end.ending);
 }
 
-bool sb_must_match(const sb_trace *in, const sb_trace *from, const sb_series *series) {
+/* Whether it is a difference if `in` lacks a checkpoint of this series of `from`. */
+static bool must_match(const sb_trace *in, const sb_trace *from, const sb_series *series) {
     /* An evaluation that is due by the clock changes no training. */
     bool is_optional = series->kind == SB_OUTPUTS && from->steps;
     return !is_optional && has_whole_lane(in, from, series->lane);
@@ -131,8 +132,11 @@ static bool is_earlier(sb_difference a, sb_difference b) {
     return a.kind < b.kind;
 }
 
-static void add_difference(sb_pair *pair, const sb_series *series, const sb_checkpoint *first,
-                           const sb_checkpoint *second) {
+static void note_if_different(void *context, const sb_series *series, const sb_checkpoint *first,
+                              const sb_checkpoint *second) {
+    if (first && second && sb_same_bits(first->digest, second->digest))
+        return;
+    sb_pair *pair = context;
     const sb_checkpoint *either = first ? first : second;
     sb_difference added = {{first, second}, series->lane, either->step, series->kind};
     if (first && second && second->step > first->step)
@@ -146,17 +150,23 @@ static void add_difference(sb_pair *pair, const sb_series *series, const sb_chec
         pair->differences[at] = added;
 }
 
-static void compare_series(sb_pair *pair, int side, const sb_series *series) {
+static void visit_series(const sb_pair *pair, int side, const sb_series *series, sb_match_visitor *visit,
+                         void *context) {
     const sb_trace *own = pair->runs[side], *other = pair->runs[!side];
-    bool must_match = sb_must_match(other, own, series);
+    bool is_needed = must_match(other, own, series);
     for (size_t i = 0; i < series->points.count; i++) {
         const sb_checkpoint *point = &series->points.items[i];
         const sb_checkpoint *match = sb_matching_checkpoint(other, own, series, point);
-        if (match && side == 0 && !sb_same_bits(point->digest, match->digest))
-            add_difference(pair, series, point, match);
-        else if (!match && must_match)
-            add_difference(pair, series, side ? NULL : point, side ? point : NULL);
+        if (match ? side == 0 : is_needed)
+            visit(context, series, side ? NULL : point, side ? point : match);
     }
+}
+
+void sb_visit_matches(const sb_pair *pair, sb_match_visitor *visit, void *context) {
+    for (int side = 0; side < 2; side++)
+        for (size_t i = 0; i < pair->runs[side]->series.count; i++)
+            if (pair->runs[side]->series.items[i].kind != SB_CARRIED)
+                visit_series(pair, side, &pair->runs[side]->series.items[i], visit, context);
 }
 
 static bool has_other_ops(const sb_trace *own, const sb_trace *other) {
@@ -195,10 +205,7 @@ void sb_compare(sb_pair *pair) {
     if (describe_mismatch(first, second, &trouble))
         return;
     pair->is_judged_by_ops = sb_needs_ops(first) && sb_needs_ops(second);
-    for (int side = 0; side < 2; side++)
-        for (size_t i = 0; i < pair->runs[side]->series.count; i++)
-            if (pair->runs[side]->series.items[i].kind != SB_CARRIED)
-                compare_series(pair, side, &pair->runs[side]->series.items[i]);
+    sb_visit_matches(pair, note_if_different, pair);
     if (pair->difference_count ||
         (pair->is_judged_by_ops && (has_other_ops(first, second) || has_other_ops(second, first))))
         pair->verdict = SB_DIFFERS;

@@ -32,8 +32,12 @@ typedef struct {
 void sb_compare(sb_pair *pair);
 void sb_free_pair(sb_pair *pair);
 
-/* Whether it is a difference if `in` lacks a checkpoint of this series of `from`. */
-bool sb_must_match(const sb_trace *in, const sb_trace *from, const sb_series *series);
+/* Gets a checkpoint of each run, or NULL for the run that should have had one. */
+typedef void sb_match_visitor(void *context, const sb_series *series, const sb_checkpoint *first,
+                              const sb_checkpoint *second);
+
+/* Visits each place at which the runs are compared, once. */
+void sb_visit_matches(const sb_pair *pair, sb_match_visitor *visit, void *context);
 
 /* Whether a run has nothing but its ops to be judged by. */
 bool sb_needs_ops(const sb_trace *run);

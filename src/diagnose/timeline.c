@@ -1,45 +1,37 @@
 #include "diagnose/timeline.h"
 
-typedef void visitor(sb_timeline *timeline, sb_checkpoint_kind kind, uint32_t step, sb_mark mark);
-
-static void visit_series(const sb_pair *pair, int side, const sb_series *series, visitor *visit,
-                         sb_timeline *timeline) {
-    const sb_trace *own = pair->runs[side], *other = pair->runs[!side];
-    bool must_match = sb_must_match(other, own, series);
-    for (size_t i = 0; i < series->points.count; i++) {
-        const sb_checkpoint *point = &series->points.items[i];
-        const sb_checkpoint *match = sb_matching_checkpoint(other, own, series, point);
-        if (match && side == 0)
-            visit(timeline, series->kind, (uint32_t)sb_max(point->step, match->step),
-                  sb_same_bits(point->digest, match->digest) ? SB_AGREES : SB_DISAGREES);
-        else if (!match && must_match)
-            visit(timeline, series->kind, point->step, SB_IN_ONE_RUN);
-    }
+static uint32_t step_of(const sb_checkpoint *first, const sb_checkpoint *second) {
+    return (uint32_t)sb_max(first ? first->step : 0, second ? second->step : 0);
 }
 
-static void visit_pair(const sb_pair *pair, visitor *visit, sb_timeline *timeline) {
-    for (int side = 0; side < 2; side++)
-        for (size_t i = 0; i < pair->runs[side]->series.count; i++)
-            if (pair->runs[side]->series.items[i].kind < SB_CARRIED)
-                visit_series(pair, side, &pair->runs[side]->series.items[i], visit, timeline);
+static sb_mark mark_of(const sb_checkpoint *first, const sb_checkpoint *second) {
+    if (!first || !second)
+        return SB_IN_ONE_RUN;
+    return sb_same_bits(first->digest, second->digest) ? SB_AGREES : SB_DISAGREES;
 }
 
-static void widen(sb_timeline *timeline, sb_checkpoint_kind kind, uint32_t step, sb_mark mark) {
-    sb_timeline_row *row = &timeline->rows[kind];
+static void widen(void *context, const sb_series *series, const sb_checkpoint *first,
+                  const sb_checkpoint *second) {
+    sb_timeline *timeline = context;
+    sb_timeline_row *row = &timeline->rows[series->kind];
+    uint32_t step = step_of(first, second);
+    sb_mark mark = mark_of(first, second);
     timeline->first_step = (uint32_t)sb_min(timeline->first_step, step);
     timeline->last_step = (uint32_t)sb_max(timeline->last_step, step);
     if (mark > row->worst || (mark == row->worst && step < row->worst_from))
         row->worst = mark, row->worst_from = step;
 }
 
-static void mark_cell(sb_timeline *timeline, sb_checkpoint_kind kind, uint32_t step, sb_mark mark) {
-    uint8_t *cell = &timeline->rows[kind].marks[sb_cell_of(timeline, step)];
-    *cell = (uint8_t)sb_max(*cell, mark);
+static void mark_cell(void *context, const sb_series *series, const sb_checkpoint *first,
+                      const sb_checkpoint *second) {
+    sb_timeline *timeline = context;
+    uint8_t *cell = &timeline->rows[series->kind].marks[sb_cell_of(timeline, step_of(first, second))];
+    *cell = (uint8_t)sb_max(*cell, mark_of(first, second));
 }
 
 void sb_draw_timeline(const sb_pair *pair, sb_timeline *timeline) {
     *timeline = (sb_timeline){.first_step = UINT32_MAX};
-    visit_pair(pair, widen, timeline);
+    sb_visit_matches(pair, widen, timeline);
     if (timeline->first_step > timeline->last_step)
         return;
     int64_t first = timeline->first_step, span = timeline->last_step - first + 1;
@@ -49,5 +41,5 @@ void sb_draw_timeline(const sb_pair *pair, sb_timeline *timeline) {
     timeline->steps_per_cell = (uint32_t)width;
     timeline->origin = parting - (parting - first + width - 1) / width * width;
     timeline->cell_count = sb_cell_of(timeline, timeline->last_step) + 1;
-    visit_pair(pair, mark_cell, timeline);
+    sb_visit_matches(pair, mark_cell, timeline);
 }
