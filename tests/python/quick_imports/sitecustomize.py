@@ -1,4 +1,4 @@
-"""Reaches each Python that a test starts. A quarter of a framework's import and exit goes on the collector."""
+"""Reaches each Python that a test starts. The collector takes a quarter of a framework's import and exit."""
 
 import atexit
 import gc
