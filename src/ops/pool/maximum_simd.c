@@ -134,9 +134,61 @@ SB_INLINE void sum_band(sb_type type, group_place group, int64_t channels, const
     }
 }
 
+static void clear_halves(uint16_t *target, int64_t step, int64_t channels, pixel_range pixels) {
+    int64_t count = pixels.end - pixels.begin, runs = step == channels ? 1 : count;
+    for (int64_t run = 0; run < runs; run++)
+        memset(target + (pixels.begin + run) * step, 0, (size_t)(channels * count / runs) * sizeof *target);
+}
+
+/* Windows that do not overlap give no target a second term, and 16-bit terms then need no buffer. The target
+ * is cleared just ahead of them. False, with the work still to do, at a second term or a bad index. */
+SB_INLINE bool place_single_terms(sb_type type, group_place group, int64_t channels) {
+    enum { CLEARED_AHEAD = 4096 };
+    const sb_view source = group.problem->source, indices = group.problem->indices;
+    const sb_view *view = &group.problem->target;
+    const int64_t source_step = pixel_step(&source), index_step = pixel_step(&indices),
+                  step = pixel_step(view);
+    const int64_t pixels = group.problem->pixels;
+    uint16_t *target = (uint16_t *)view->data + sb_plane_offset(view, group.batch, group.channel);
+    int64_t from = sb_plane_offset(&source, group.batch, group.channel), cleared = 0;
+    int64_t at = sb_plane_offset(&indices, group.batch, group.channel);
+    for (int64_t left = sb_plane_size(&source); left > 0; left--, from += source_step, at += index_step) {
+        uint16_t terms[GROUP], *places[GROUP], earlier = 0;
+        for (int64_t i = 0; i < channels; i++) {
+            int64_t pixel = sb_load_index(indices.type, indices.data, at + i * indices.stride[SB_CHANNEL]);
+            if (__builtin_expect((uint64_t)pixel >= (uint64_t)cleared, false)) {
+                if (pixel < 0 || pixel >= pixels)
+                    return false;
+                pixel_range next = {cleared, sb_min(pixel + CLEARED_AHEAD / channels, pixels)};
+                clear_halves(target, step, channels, next);
+                cleared = next.end;
+            }
+            places[i] = target + pixel * step + i;
+        }
+        for (int64_t i = 0; i < channels; i += SB_VEC_WIDTH) {
+            int count = (int)sb_min(SB_VEC_WIDTH, channels - i);
+            sb_vec_write(type, terms, i, count,
+                         sb_vec_add(sb_vec_splat(0), sb_vec_read(type, source.data, from + i, count)));
+        }
+        for (int64_t i = 0; i < channels; i++) {
+            earlier |= *places[i];
+            *places[i] = terms[i];
+        }
+        if (earlier)
+            return false;
+    }
+    if (cleared < pixels)
+        clear_halves(target, step, channels, (pixel_range){cleared, pixels});
+    return true;
+}
+
 static void sum_group(const sb_maximum_problem *problem, int64_t batch, int64_t channel, int64_t channels,
                       void *buffer) {
     const group_place group = {problem, batch, channel};
+    if (problem->target.type != SB_FLOAT32 && channels > 1 && problem->source.stride[SB_CHANNEL] == 1 &&
+        (problem->target.type == SB_BFLOAT16 ? place_single_terms(SB_BFLOAT16, group, channels)
+                                             : place_single_terms(SB_FLOAT16, group, channels)))
+        return;
     banding plan;
     plan_bands(group, channels, &plan);
     for (int64_t first = 0; first < problem->pixels; first += plan.band_pixels) {

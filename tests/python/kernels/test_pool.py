@@ -131,6 +131,28 @@ def test_any_indices_are_summed_in_row_major_order(device, layout, spread):
 
 
 @each_device
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("channels", [3, 32, 45])
+@pytest.mark.parametrize("shared", [0, 3])
+def test_16_bit_terms_are_rounded_once_whether_or_not_any_meet(device, dtype, channels, shared):
+    torch.manual_seed(0)
+    x = torch.randn(2, channels, 5, 41, 37)
+    pooled, indices = F.max_pool3d(x, 2, return_indices=True)
+    grad = torch.randn_like(pooled).to(dtype)
+    grad[..., 0, 0], grad[..., 1, 0] = -0.0, torch.inf
+    indices.flatten(2)[..., indices[0, 0].numel() - shared :] = 0
+    expected = np.zeros((2 * channels, 5 * 41 * 37), np.float32)
+    places = np.arange(2 * channels)[:, None], indices.flatten(2).flatten(0, 1).numpy()
+    np.add.at(expected, places, grad.flatten(2).flatten(0, 1).float().numpy())
+    grad, x, indices = (planes.channels_last(each.to(device)) for each in (grad, x.to(dtype), indices))
+    with reaching(MAXIMUM):
+        ours = aten.max_pool3d_with_indices_backward(grad, x, [2], [2], [0], [1], False, indices)
+    assert torch.equal(
+        ours.cpu().view(torch.int16), torch.tensor(expected).to(dtype).view(torch.int16).view(x.shape)
+    )
+
+
+@each_device
 @pytest.mark.parametrize("fill", [torch.nan, -torch.inf])
 def test_windows_with_no_finite_maximum(device, fill):
     x = torch.randn(1, 2, 6, 6, 6, device=device)
