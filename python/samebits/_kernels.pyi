@@ -39,6 +39,9 @@ def call_in_torch(
     If an earlier op has met a bad index there, this returns that op's name, and runs nothing.
     """
 
+WORTH_HUGE_PAGES: int
+
+def wish_for_huge_pages(address: int, size: int, /) -> None: ...
 def take_bad_index() -> str | None:
     """The name of an op whose status word is set, which clears it."""
 

@@ -1,8 +1,8 @@
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "core/float_mode.h"
 #include "core/gpu.h"
+#include "core/pages.h"
 #include "core/status.h"
 #include "ops/op.h"
 
@@ -34,18 +34,6 @@ static void give_workspace(sb_call *call, void *memory, size_t size) {
     call->workspace_used = 0;
 }
 
-/* malloc maps a large block afresh for each call, and faulting that in by small pages can take longer than
- * the op. Huge pages are only a wish, which the system may refuse. */
-static void *allocate_scratch(size_t size) {
-    enum { HUGE_PAGE = 2 << 20, MAPPED_AFRESH = 32 << 20 };
-    char *memory = malloc(size);
-    if (memory && size >= MAPPED_AFRESH) {
-        size_t padding = -(uintptr_t)memory % HUGE_PAGE;
-        madvise(memory + padding, (size - padding) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    }
-    return memory;
-}
-
 static sb_status run_cpu_kernel(sb_kernel *kernel, const sb_context *context, sb_call *call,
                                 const void *problem) {
     give_workspace(call, context->workspace, context->workspace_size);
@@ -53,7 +41,8 @@ static sb_status run_cpu_kernel(sb_kernel *kernel, const sb_context *context, sb
     if (status != SB_WORKSPACE_TOO_SMALL || context->workspace)
         return status;
     size_t size = call->workspace_used + SB_WORKSPACE_ALIGNMENT;
-    void *memory = allocate_scratch(size);
+    void *memory = malloc(size);
+    sb_wish_for_huge_pages(memory, size);
     if (!memory)
         return sb_fail(SB_OUT_OF_MEMORY, "cannot allocate %zu bytes of scratch memory", size);
     give_workspace(call, memory, size);

@@ -1,5 +1,6 @@
 #include "bind/torch/tensor.h"
 
+#include "core/pages.h"
 #include "core/status.h"
 
 enum { TORCH_MAX_RANK = 64 };
@@ -66,7 +67,11 @@ sb_status sb_torch_allocate(sb_device device, sb_type type, int rank, const int6
                        on_gpu ? "CUDA" : "CPU", (long long)count,
                        type == SB_OTHER_TYPE ? "bytes" : "elements");
     *tensor = (sb_torch_tensor){.handle = handle, .is_owned = true};
-    return describe(tensor);
+    SB_TRY(describe(tensor));
+    if (!on_gpu)
+        sb_wish_for_huge_pages(tensor->view.data,
+                               (size_t)count * (type == SB_OTHER_TYPE ? 1 : sb_type_size(type)));
+    return SB_OK;
 }
 
 sb_status sb_torch_allocate_like(const sb_torch_tensor *like, bool channels_last, sb_torch_tensor *tensor) {

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from samebits.torch.kernels._launcher import INDEX_ERROR, launch_or_raise
+from samebits.torch.kernels._memory import fresh
 from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, require
 
 _STOCK_FLOATS = (torch.float32, torch.float16, torch.float64)
@@ -27,7 +28,7 @@ def _backward(
     grad, rois = inputs[:2]
     require(grad.dtype in _STOCK_FLOATS and rois.dtype == grad.dtype)
     require(grad.shape[2:] == sizes[:2] and min(sizes) >= 0)
-    grad_input = grad.new_empty(sizes[2:])
+    grad_input = fresh(grad.new_empty(sizes[2:]))
     launch_or_raise(op, (*inputs, grad_input), (*integers, INDEX_ERROR), reals, blame)
     return grad_input
 

@@ -10,6 +10,7 @@ import torch
 from samebits.torch._compiler import never_compiled
 from samebits.torch.kernels._fused import MEAN, NONE, add_fused, is_plain_backward
 from samebits.torch.kernels._launcher import FLOATS, INDEX_DROP, INDEX_ERROR, launch
+from samebits.torch.kernels._memory import copy_of, fresh
 from samebits.torch.kernels._overrides import Overrides, require
 
 
@@ -65,7 +66,7 @@ def _gradients(ctx: Any, grad: torch.Tensor) -> list[torch.Tensor | None]:
     logits, target, weight, statistics = ctx.saved_tensors
     call = ctx.call
     # Contiguous whatever the inputs are, as stock's are.
-    grad_logits = logits.new_empty(logits.shape)
+    grad_logits = fresh(logits.new_empty(logits.shape))
     grad_target = target.new_empty(target.shape) if ctx.needs_input_grad[1] else None
     launch(
         "cross_entropy_backward",
@@ -124,9 +125,9 @@ def _fused(
     if not target.is_contiguous() or (has_backward and has_probabilities and label_smoothing):
         target = target.clone(memory_format=torch.contiguous_format)
     if logits.stride(int(rank > 1)) != 1 and (rank < 3 or logits.stride(-1) != 1):
-        logits = logits.clone(memory_format=torch.contiguous_format)
+        logits = copy_of(logits, torch.contiguous_format)
     elif has_backward:
-        logits = logits.clone()
+        logits = copy_of(logits)
     call = _Call(stock, loss_dtype, reduction, ignore_index, label_smoothing)
     if has_backward:
         function: Any = CrossEntropy

@@ -12,6 +12,7 @@ from torch._prims_common.wrappers import _maybe_resize_out
 
 from samebits.torch.kernels._checked import add_checked
 from samebits.torch.kernels._launcher import FLOATS, launch
+from samebits.torch.kernels._memory import fresh
 from samebits.torch.kernels._overrides import Overrides, require
 
 _ROW = 1024
@@ -25,7 +26,7 @@ def _sum_into(out: Tensor, terms: Tensor, dim: int) -> Tensor:
 def _cumsum(self: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
     require((dtype or self.dtype) in FLOATS)
     terms = self.to(dtype) if dtype else self
-    return _sum_into(torch.empty_like(terms, memory_format=torch.contiguous_format), terms, dim)
+    return _sum_into(fresh(torch.empty_like(terms, memory_format=torch.contiguous_format)), terms, dim)
 
 
 def _scan_line(scan: Callable[..., Tensor], combine: Callable[..., Tensor], line: Tensor) -> Tensor:

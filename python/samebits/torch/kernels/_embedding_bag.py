@@ -9,6 +9,7 @@ from torch import Tensor
 
 from samebits.torch.kernels import _scatter
 from samebits.torch.kernels._launcher import FLOATS, INDEX_DROP, INDEX_ERROR, launch
+from samebits.torch.kernels._memory import fresh
 from samebits.torch.kernels._overrides import Overrides, require
 from samebits.torch.kernels._sparse import COO, CSR
 
@@ -82,12 +83,12 @@ def _backward(
         rows = (
             maximum_indices if grad.is_cuda else maximum_indices.masked_fill(bag_size[:bags, None] == 0, -1)
         )
-        result = grad.new_zeros(num_weights, width)
+        result = fresh(grad.new_empty(num_weights, width)).zero_()
         launch("scatter_elements", (result, grad, rows), (0, _scatter.SUM, True, INDEX_DROP), (1.0,))
         return result
     # Stock's CPU kernel repeats, and some versions divide by another index's count: a training keeps that.
     require(grad.is_cuda or not scale_grad_by_freq)
-    result = grad.new_empty(num_weights, width)
+    result = fresh(grad.new_empty(num_weights, width))
     tensors = (
         result,
         grad,

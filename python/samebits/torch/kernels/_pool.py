@@ -11,6 +11,7 @@ from torch import Tensor
 
 from samebits.torch.kernels import _scatter
 from samebits.torch.kernels._launcher import FLOATS, INDEX_ERROR, launch_or_raise
+from samebits.torch.kernels._memory import fresh
 from samebits.torch.kernels._native import add_native, add_native_out
 from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, require
 
@@ -47,7 +48,7 @@ def _unpool(axes: int, input: Tensor, indices: Tensor, output_size: Sizes, *wind
     require(input.dtype in FLOATS or (input.is_cuda and not input.is_complex() and input.dtype != torch.bool))
     layout = _layout_of(input) if input.is_cpu and axes == 2 else torch.contiguous_format
     shape = (*input.shape[:-axes], *output_size)
-    result = torch.empty(shape, dtype=input.dtype, device=input.device, memory_format=layout).zero_()
+    result = fresh(torch.empty(shape, dtype=input.dtype, device=input.device, memory_format=layout)).zero_()
     planes = tuple(tensor.flatten(-axes) for tensor in (result, input, indices))
     options = (input.dim() - axes, _scatter.ASSIGN, True, INDEX_ERROR)
     launch_or_raise("scatter_elements", planes, options, (1.0,), "max_unpool")

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from samebits.torch.kernels._checked import add_checked
 from samebits.torch.kernels._launcher import FLOATS, INDEX_ERROR, INTEGERS, launch
+from samebits.torch.kernels._memory import copy_of
 from samebits.torch.kernels._native import add_native
 from samebits.torch.kernels._overrides import Overrides, require, shares_memory
 
@@ -177,7 +178,7 @@ def _put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
 
 def _out_of_place(in_place: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def functional(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        return in_place(self.clone(memory_format=torch.contiguous_format), *args, **kwargs)
+        return in_place(copy_of(self, torch.contiguous_format), *args, **kwargs)
 
     return functional
 

@@ -12,6 +12,7 @@ from torch._prims_common.wrappers import _maybe_resize_out
 
 from samebits.torch import _alerts
 from samebits.torch.kernels._launcher import FLOATS, INDEX_ERROR, launch
+from samebits.torch.kernels._memory import fresh
 from samebits.torch.kernels._overrides import DEVICE_KEYS, Overrides, require, with_fallback
 
 # sb_sparse_layout
@@ -53,12 +54,12 @@ def _mm(left: Tensor, right: Tensor) -> Tensor:
             # The same bits without a sort.
             every_row = torch.arange(shape[0] + 1, device=rows.device)
             layout, rows = CSR, torch.searchsorted(rows.contiguous(), every_row)
-        result = right.new_empty(shape)
+        result = fresh(right.new_empty(shape))
         _launch("sparse_product", (result, rows, columns, values, right), layout)
         return result
     require(left.layout == torch.strided)
     layout, rows, columns, values = _parts(right)
-    result = left.new_empty(shape[::-1]).t() if layout == COO else left.new_empty(shape)  # stock's strides
+    result = fresh(left.new_empty(shape[::-1]).t() if layout == COO else left.new_empty(shape))  # as stock
     _launch("sparse_product", (result.t(), columns, rows, values, left.t()), _TRANSPOSED[layout])
     return result
 

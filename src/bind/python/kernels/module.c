@@ -7,6 +7,7 @@
 #include "bind/python/kernels/tensorflow.h"
 #include "bind/python/kernels/torch.h"
 #include "bind/python/kernels/xla.h"
+#include "core/pages.h"
 #include "numerics/digest.h"
 #include "ops/registry.h"
 #include "ops/waiting.h"
@@ -102,7 +103,8 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "samebits._ker
 
 PyMODINIT_FUNC PyInit__kernels(void) {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddFunctions(module, sb_torch_methods) < 0 ||
+    if (module && (PyModule_AddIntConstant(module, "WORTH_HUGE_PAGES", SB_WORTH_HUGE_PAGES) < 0 ||
+                   PyModule_AddFunctions(module, sb_torch_methods) < 0 ||
                    PyModule_AddFunctions(module, sb_tensorflow_methods) < 0 ||
                    PyModule_AddFunctions(module, sb_xla_methods) < 0))
         Py_CLEAR(module);

@@ -4,6 +4,7 @@
 #include "bind/torch/launch.h"
 #include "bind/torch/overrides.h"
 #include "bind/torch/status_words.h"
+#include "core/pages.h"
 
 /* The start of DLPack's DLPackExchangeAPI, in major version 1. */
 typedef struct {
@@ -62,6 +63,16 @@ static PyObject *call_in_torch(PyObject *module, PyObject *args) {
     return outcome;
 }
 
+static PyObject *wish_for_huge_pages(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *address;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "On", &address, &size))
+        return NULL;
+    sb_wish_for_huge_pages(PyLong_AsVoidPtr(address), (size_t)size);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 static PyObject *take_bad_index(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     return Py_BuildValue("z", sb_torch_take_bad_index());
@@ -117,6 +128,7 @@ static PyObject *unregister_torch_op(PyObject *module, PyObject *capsule) {
 
 PyMethodDef sb_torch_methods[] = {{"connect_torch", connect_torch, METH_VARARGS, NULL},
                                   {"call_in_torch", call_in_torch, METH_VARARGS, NULL},
+                                  {"wish_for_huge_pages", wish_for_huge_pages, METH_VARARGS, NULL},
                                   {"take_bad_index", take_bad_index, METH_NOARGS, NULL},
                                   {"take_indexing_devices", take_indexing_devices, METH_NOARGS, NULL},
                                   {"torch_op_names", torch_op_names, METH_NOARGS, NULL},
