@@ -1,6 +1,7 @@
 /* A warp keeps its band in shared memory, and takes a box's bins 32 at a time. */
 #include "core/divisor.cuh"
 #include "numerics/element.cuh"
+#include "numerics/scatter/in_turns.cuh"
 #include "ops/boxes/roi_pool.h"
 #include "ops/boxes/warps.cuh"
 
@@ -62,23 +63,10 @@ static __global__ void find_spans(const __grid_constant__ pool_plan plan, uint32
     }
 }
 
-/* Lanes with the same place take turns, in their order. A place outside the band is no term. */
-SB_DEVICE void add_in_turns(double *sums, uint32_t place, double term) {
-    uint32_t lanes = __ballot_sync(SB_WHOLE_WARP, place < BAND), before = (1u << threadIdx.x % SB_WARP) - 1;
-    if (!lanes)
-        return;
-    int turn = place < BAND ? __popc(__match_any_sync(lanes, place) & before) : -1;
-    for (; __any_sync(SB_WHOLE_WARP, turn >= 0); turn--) {
-        if (turn == 0)
-            sums[place] += term;
-        __syncwarp();
-    }
-}
-
 /* `hits` marks the boxes from `first` on that reach the band. */
 template <sb_type Type, bool Dense>
 SB_DEVICE void add_boxes(const pool_plan *plan, int64_t first, uint32_t hits, int64_t channel,
-                         int32_t first_pixel, double *sums) {
+                         int32_t first_pixel, double *sums, uint32_t *buckets) {
     const sb_view *source = &plan->problem.grad_output;
     for (int32_t done = 0; hits;) {
         int32_t pixels[AHEAD];
@@ -103,18 +91,25 @@ SB_DEVICE void add_boxes(const pool_plan *plan, int64_t first, uint32_t hits, in
             }
         }
         SB_UNROLL
-        for (int round = 0; round < AHEAD; round++)
-            add_in_turns(sums, (uint32_t)(pixels[round] - first_pixel), terms[round]);
+        for (int round = 0; round < AHEAD; round++) {
+            uint32_t place = (uint32_t)(pixels[round] - first_pixel);
+            if (__any_sync(SB_WHOLE_WARP, place < BAND))
+                sb_add_in_turns<double>(sums, buckets, place < BAND ? (int)place : -1, terms[round]);
+        }
     }
 }
 
 template <sb_type Type, bool Dense>
 static __global__ void __launch_bounds__(SB_BOX_BLOCK) sum_bands(const __grid_constant__ pool_plan plan) {
     __shared__ double all_sums[SB_BOX_WARPS][BAND];
+    __shared__ uint32_t all_buckets[SB_BOX_WARPS][SB_TURN_BUCKETS];
     const sb_view *target = &plan.problem.image;
     double *sums = all_sums[threadIdx.x / SB_WARP];
     int64_t boxes = sb_box_count(&plan.problem);
     int lane = threadIdx.x % SB_WARP;
+    uint32_t *buckets = all_buckets[threadIdx.x / SB_WARP];
+    for (int i = lane; i < SB_TURN_BUCKETS; i += SB_WARP)
+        buckets[i] = 0;
     SB_BOX_EACH_WARP_ITEM(warp, plan.warps) {
         int64_t image = warp;
         int32_t begin = (int32_t)sb_split_off(&image, &plan.bands) * BAND;
@@ -125,7 +120,8 @@ static __global__ void __launch_bounds__(SB_BOX_BLOCK) sum_bands(const __grid_co
         __syncwarp();
         for (int64_t first = 0; first < boxes; first += SB_WARP) {
             bool hit = first + lane < boxes && sb_box_span_meets(plan.spans[first + lane], image, band);
-            add_boxes<Type, Dense>(&plan, first, __ballot_sync(SB_WHOLE_WARP, hit), channel, begin, sums);
+            add_boxes<Type, Dense>(&plan, first, __ballot_sync(SB_WHOLE_WARP, hit), channel, begin, sums,
+                                   buckets);
         }
         sb_stored<Type> *to = (sb_stored<Type> *)target->data + sb_box_plane_offset(target, image, channel);
         for (int32_t pixel = begin + lane; pixel < band.end; pixel += SB_WARP) {
