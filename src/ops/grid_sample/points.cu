@@ -12,6 +12,8 @@ static __global__ void visit_taps(const __grid_constant__ sb_points points,
 
 template <sb_type Type> static sb_status run_taps(sb_call *call, const sb_points *points) {
     sb_weighted_scatter scatter = sb_taps_scatter(points);
+    if (points->mode == SB_GRID_NEAREST)
+        sb_read_rows_in_place(&scatter);
     if (scatter.target)
         SB_TRY(sb_weighted_take_cuda(call, &scatter));
     SB_TRY(sb_workspace_ready(call));

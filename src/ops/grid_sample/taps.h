@@ -3,6 +3,8 @@
 #ifndef SB_OPS_GRID_SAMPLE_TAPS_H
 #define SB_OPS_GRID_SAMPLE_TAPS_H
 
+#include <stdlib.h>
+
 #include "ops/grid_sample/arithmetic.h"
 
 /* Its `target` is NULL if the input's gradient is not wanted. */
@@ -24,6 +26,14 @@ static inline sb_weighted_scatter sb_taps_scatter(const sb_points *points) {
         sb_walk_append(&scatter.rows, points->extent[axis], source->axis[axis], 0);
     }
     return scatter;
+}
+
+/* For a scatter that reads each row once, where a dense copy of the rows would cost more than it saves. An
+ * entry's row is then its offset. */
+static inline void sb_read_rows_in_place(sb_weighted_scatter *scatter) {
+    for (int dim = 0; dim < scatter->rows.rank; dim++)
+        scatter->source_reach += scatter->rows.size[dim] * llabs(scatter->rows.stride[dim].source);
+    scatter->rows.rank = 0;
 }
 
 /* A whole number as a pixel, or -1. */
@@ -57,7 +67,8 @@ SB_OF_REAL void sb_visit_nearest(sb_type type, const sb_points *points, const sb
     if (scatter->target && key < 0)
         sb_weighted_drop(scatter, number);
     else if (scatter->target)
-        sb_weighted_set(scatter, number, key, number, 1);
+        sb_weighted_set(scatter, number, key,
+                        scatter->rows.rank ? number : sb_spot_offset(&points->grad_output, point), 1);
 }
 
 /* Keys' kernel with a = -3/4, in factors, so that a small weight is as accurate as a large one. */
