@@ -18,14 +18,19 @@ static bool same_dtype(sb_dtype a, sb_dtype b) {
     return a.code == b.code && a.bits == b.bits;
 }
 
+sb_type sb_type_of(sb_dtype dtype) {
+    sb_type type = SB_FLOAT32;
+    while (type != SB_OTHER_TYPE && !same_dtype(dtype, named_dtypes[type]))
+        type++;
+    return type;
+}
+
 static sb_status read_dtype(const char *name, sb_dtype dtype, sb_view *view) {
     if (dtype.lanes != 1 || dtype.bits < 8 || (dtype.bits & (dtype.bits - 1)))
         return sb_fail(SB_UNSUPPORTED, "%s has elements of %d x %d bits", name, dtype.lanes, dtype.bits);
     view->dtype = dtype;
     view->element_size = dtype.bits / 8;
-    view->type = SB_FLOAT32;
-    while (view->type != SB_OTHER_TYPE && !same_dtype(dtype, named_dtypes[view->type]))
-        view->type++;
+    view->type = sb_type_of(dtype);
     return SB_OK;
 }
 

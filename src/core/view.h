@@ -46,6 +46,17 @@ SB_INLINE bool sb_is_dense_along(const sb_view *view, int dim) {
 }
 
 sb_dtype sb_dtype_of(sb_type type);
+/* SB_OTHER_TYPE if it is none of the named ones. */
+sb_type sb_type_of(sb_dtype dtype);
+
+/* The same elements under another shape, and row-major if `strides` is NULL. */
+static inline sb_tensor sb_reshaped(sb_tensor tensor, int rank, const int64_t *shape,
+                                    const int64_t *strides) {
+    tensor.ndim = rank;
+    tensor.shape = shape;
+    tensor.strides = strides;
+    return tensor;
+}
 
 /* `name` is the argument's name, for messages. */
 sb_status sb_view_input(const char *name, const sb_tensor *tensor, sb_view *view);

@@ -18,6 +18,11 @@ typedef struct {
     double reals[SB_MAX_OP_NUMBERS];
 } sb_arguments;
 
+/* An enum or a dimension. A number that is too large for an int must not wrap round to a valid one. */
+static inline int sb_boxed_int(const sb_arguments *arguments, int which) {
+    return (int)sb_clamp(arguments->integers[which], -1, INT32_MAX);
+}
+
 typedef enum { SB_PATH_REFERENCE, SB_PATH_SIMD, SB_PATH_CUDA, SB_PATH_COUNT } sb_path;
 
 /* Describes a random valid call. Sizes favour the kernels' boundaries, and include 0. */

@@ -14,13 +14,7 @@ typedef struct TF_OpDefinitionBuilder TF_OpDefinitionBuilder;
 typedef struct TF_ShapeInferenceContext TF_ShapeInferenceContext;
 typedef struct TF_ShapeHandle TF_ShapeHandle;
 
-typedef enum {
-    TF_OK = 0,
-    TF_INVALID_ARGUMENT = 3,
-    TF_RESOURCE_EXHAUSTED = 8,
-    TF_UNIMPLEMENTED = 12,
-    TF_INTERNAL = 13
-} TF_Code;
+typedef enum { TF_OK = 0, TF_INVALID_ARGUMENT = 3, TF_RESOURCE_EXHAUSTED = 8 } TF_Code;
 
 typedef enum {
     TF_FLOAT = 1,
@@ -29,7 +23,6 @@ typedef enum {
     TF_UINT8 = 4,
     TF_INT16 = 5,
     TF_INT8 = 6,
-    TF_STRING = 7,
     TF_COMPLEX64 = 8,
     TF_INT64 = 9,
     TF_BOOL = 10,
@@ -40,11 +33,6 @@ typedef enum {
     TF_UINT32 = 22,
     TF_UINT64 = 23
 } TF_DataType;
-
-typedef struct {
-    size_t struct_size; /* up to the end of on_host */
-    unsigned char on_host;
-} TF_AllocatorAttributes;
 
 typedef struct {
     const char *chars;
@@ -62,7 +50,6 @@ typedef struct {
     F(TF_DataType, TensorType, const TF_Tensor *) \
     F(int, NumDims, const TF_Tensor *) \
     F(int64_t, Dim, const TF_Tensor *, int dim) \
-    F(int64_t, TensorElementCount, const TF_Tensor *) \
     F(size_t, TensorByteSize, const TF_Tensor *) \
     F(void *, TensorData, const TF_Tensor *) \
     F(void, DeleteTensor, TF_Tensor *) \
@@ -71,8 +58,6 @@ typedef struct {
     F(void, OpDefinitionBuilderAddInput, TF_OpDefinitionBuilder *, const char *spec) \
     F(void, OpDefinitionBuilderAddOutput, TF_OpDefinitionBuilder *, const char *spec) \
     F(void, OpDefinitionBuilderAddAttr, TF_OpDefinitionBuilder *, const char *spec) \
-    /* Makes the op stateful whatever the flag says. */ \
-    F(void, OpDefinitionBuilderSetIsStateful, TF_OpDefinitionBuilder *, bool) \
     F(void, OpDefinitionBuilderSetShapeInferenceFunction, TF_OpDefinitionBuilder *, \
       void (*)(TF_ShapeInferenceContext *, TF_Status *)) \
     F(void, RegisterOpDefinition, TF_OpDefinitionBuilder *, TF_Status *) \
@@ -81,14 +66,12 @@ typedef struct {
     F(int64_t, ShapeInferenceContextNumInputs, TF_ShapeInferenceContext *) \
     F(void, ShapeInferenceContextGetInput, TF_ShapeInferenceContext *, int, TF_ShapeHandle *, TF_Status *) \
     F(void, ShapeInferenceContextSetOutput, TF_ShapeInferenceContext *, int, TF_ShapeHandle *, TF_Status *) \
-    F(void, ShapeInferenceContextSetUnknownShape, TF_ShapeInferenceContext *, TF_Status *) \
     \
     F(TF_KernelBuilder *, NewKernelBuilder, const char *op, const char *device, \
       void *(*create)(TF_OpKernelConstruction *), void (*compute)(void *, TF_OpKernelContext *), \
       void (*destroy)(void *)) \
     F(void, KernelBuilder_TypeConstraint, TF_KernelBuilder *, const char *attribute, TF_DataType, \
       TF_Status *) \
-    F(void, KernelBuilder_HostMemory, TF_KernelBuilder *, const char *argument) \
     F(void, KernelBuilder_Priority, TF_KernelBuilder *, int32_t) \
     F(void, KernelBuilder_Label, TF_KernelBuilder *, const char *) \
     F(void, RegisterKernelBuilder, const char *name, TF_KernelBuilder *, TF_Status *) \
@@ -104,8 +87,6 @@ typedef struct {
       TF_Status *) \
     F(void, OpKernelConstruction_GetAttrFloat, TF_OpKernelConstruction *, const char *, float *, \
       TF_Status *) \
-    F(void, OpKernelConstruction_GetAttrType, TF_OpKernelConstruction *, const char *, TF_DataType *, \
-      TF_Status *) \
     /* Writes no final zero. */ \
     F(void, OpKernelConstruction_GetAttrString, TF_OpKernelConstruction *, const char *, char *, \
       size_t capacity, TF_Status *) \
@@ -114,7 +95,6 @@ typedef struct {
     F(void, OpKernelConstruction_Failure, TF_OpKernelConstruction *, TF_Status *) \
     \
     F(int, NumInputs, TF_OpKernelContext *) \
-    F(int, NumOutputs, TF_OpKernelContext *) \
     F(void, GetInput, TF_OpKernelContext *, int, TF_Tensor **, TF_Status *) \
     F(void, SetOutput, TF_OpKernelContext *, int, const TF_Tensor *, TF_Status *) \
     F(TF_DataType, ExpectedOutputDataType, TF_OpKernelContext *, int) \
@@ -122,11 +102,6 @@ typedef struct {
       size_t bytes, TF_Status *) \
     F(TF_Tensor *, ForwardInputOrAllocateOutput, TF_OpKernelContext *, const int *inputs, int input_count, \
       int output, const int64_t *shape, int rank, int *forwarded, TF_Status *) \
-    F(TF_Tensor *, AllocateTemp, TF_OpKernelContext *, TF_DataType, const int64_t *shape, int rank, \
-      TF_AllocatorAttributes *, TF_Status *) \
-    F(int64_t, StepId, TF_OpKernelContext *) \
-    F(uint64_t, GetFrameId, TF_OpKernelContext *) \
-    F(int64_t, GetIterId, TF_OpKernelContext *) \
     F(void, OpKernelContext_Failure, TF_OpKernelContext *, TF_Status *)
 /* clang-format on */
 

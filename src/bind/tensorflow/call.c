@@ -125,14 +125,6 @@ void sb_tf_fill_with_zeros(const sb_tensor *tensor) {
         memset(tensor->data, 0, bytes);
 }
 
-sb_type sb_tf_type(const sb_tensor *tensor) {
-    sb_type type = SB_FLOAT32;
-    while (type != SB_OTHER_TYPE &&
-           (sb_dtype_of(type).code != tensor->dtype.code || sb_dtype_of(type).bits != tensor->dtype.bits))
-        type++;
-    return type;
-}
-
 sb_tf_shape_text sb_tf_shape_of(const sb_tensor *tensor) {
     enum { LONGEST_SIZE = sizeof ", -9223372036854775808", LONGEST_END = sizeof ", ...]" };
     sb_tf_shape_text shape = {"["};

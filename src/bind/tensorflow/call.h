@@ -39,17 +39,9 @@ int64_t sb_tf_count(const sb_tensor *tensor);
 bool sb_tf_same_shape(const sb_tensor *a, const sb_tensor *b);
 void sb_tf_fill_with_zeros(const sb_tensor *tensor);
 
-/* The same elements under another shape, and under other strides unless those are NULL. */
-static inline sb_tensor sb_tf_viewed(sb_tensor tensor, int rank, const int64_t *shape,
-                                     const int64_t *strides) {
-    tensor.ndim = rank;
-    tensor.shape = shape;
-    tensor.strides = strides;
-    return tensor;
+static inline sb_type sb_tf_type(const sb_tensor *tensor) {
+    return sb_type_of(tensor->dtype);
 }
-
-/* SB_OTHER_TYPE if it has none of our named types. */
-sb_type sb_tf_type(const sb_tensor *tensor);
 
 /* A shape as text, for messages. */
 typedef struct {

@@ -31,13 +31,6 @@ static sb_status merge(sb_torch_tensor *tensor, int dims, int64_t *count, int64_
     return SB_OK;
 }
 
-static sb_tensor reshaped(sb_tensor tensor, int rank, const int64_t *shape, const int64_t *strides) {
-    tensor.ndim = rank;
-    tensor.shape = shape;
-    tensor.strides = strides;
-    return tensor;
-}
-
 static sb_status zero_rows(const sb_torch_tensor *table, int64_t first, int64_t count) {
     int64_t width = table->view.shape[1], length = count * width, stride = 1;
     void *rows;
@@ -80,8 +73,8 @@ sb_status sb_torch_embedding(sb_torch_call *call) {
 
     SB_TRY(sb_torch_allocate(device, grad->type, 2, (int64_t[]){weights, shape[1]}, false, table));
     SB_TRY(zero_rows(table, 0, weights));
-    embedding_arguments embedding = {&table->view, reshaped(grad->view, 2, shape, strides),
-                                     reshaped(indices->view, 1, shape, &index_stride),
+    embedding_arguments embedding = {&table->view, sb_reshaped(grad->view, 2, shape, strides),
+                                     sb_reshaped(indices->view, 1, shape, &index_stride),
                                      call->arguments[4].number.integer ? SB_SCATTER_MEAN : SB_SCATTER_SUM};
     SB_TRY(sb_torch_launch(device, "embedding", launch, &embedding));
     return padding_index >= 0 ? zero_rows(table, padding_index, 1) : SB_OK;

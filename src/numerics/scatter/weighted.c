@@ -5,6 +5,8 @@
 #include "numerics/scatter/pairs.h"
 #include "numerics/scatter/weighted_fold.h"
 
+_Static_assert(1 << SB_CHUNK_BITS == SB_SCATTER_CHUNK, "levels are counted in bits");
+
 sb_status sb_weighted_take(sb_call *call, sb_weighted_scatter *scatter) {
     sb_weighted_take_shared(call, scatter);
     if (scatter->is_sorted)

@@ -4,6 +4,7 @@
 #include "numerics/scatter/pairs.h"
 #include "numerics/scatter/strip.h"
 #include "numerics/scatter/weighted_fold.h"
+#include "numerics/vector/spaced.h"
 
 typedef struct {
     const sb_weighted_scatter *scatter;
@@ -69,15 +70,6 @@ SB_INLINE bool locate_group(const sb_walk *walk, bool in_target, int64_t first, 
     return stride == 1;
 }
 
-SB_INLINE sb_vec read_strided(sb_type type, const void *data, int64_t offset, int64_t step, int lanes) {
-    if (step == 1)
-        return sb_vec_read(type, data, offset, lanes);
-    float values[SB_VEC_WIDTH] = {0};
-    for (int i = 0; i < lanes; i++)
-        values[i] = (float)sb_real_load(type, data, offset + i * step);
-    return sb_vec_load(values, SB_VEC_WIDTH);
-}
-
 SB_INLINE void copy_group(sb_type type, const sb_weighted_scatter *scatter, int64_t first, int count) {
     int64_t rows[SB_VEC_WIDTH] = {0}, pitch = sb_weighted_dense_pitch(scatter), step = scatter->step.source;
     bool transposes = locate_group(&scatter->rows, false, first, count, rows);
@@ -91,10 +83,10 @@ SB_INLINE void copy_group(sb_type type, const sb_weighted_scatter *scatter, int6
             sb_vec_transpose(square);
         }
         for (int i = 0; i < count; i++)
-            sb_vec_write(type, scatter->dense_source, (first + i) * pitch + column, lanes,
-                         transposes
-                             ? square[i]
-                             : read_strided(type, scatter->source, rows[i] + column * step, step, lanes));
+            sb_vec_write(
+                type, scatter->dense_source, (first + i) * pitch + column, lanes,
+                transposes ? square[i]
+                           : sb_vec_read_spaced(type, scatter->source, rows[i] + column * step, step, lanes));
     }
 }
 
@@ -122,7 +114,8 @@ SB_INLINE void fold_vectors(sb_strip strip, sb_type type, const folding *job, sb
         sb_vec weight = sb_vec_splat(terms[at].weight);
         int64_t from = terms[at].row * source.row_stride + column * step;
         for (int i = 0; i < strip.vectors; i++) {
-            sb_vec row = read_strided(type, source.data, from + sb_strip_column(strip, i), step, strip.lanes);
+            sb_vec row =
+                sb_vec_read_spaced(type, source.data, from + sb_strip_column(strip, i), step, strip.lanes);
             sums[i] = sb_vec_fma(weight, row, sums[i]);
         }
     }

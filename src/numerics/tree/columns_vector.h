@@ -19,7 +19,7 @@ typedef struct {
     bool across;
     int lines, lanes;
     int64_t band, channel, column; /* the last two are those of line 0, lane 0 */
-} sb_strip;
+} sb_column_strip;
 
 SB_INLINE int64_t sb_strip_count(const sb_strips *strips) {
     const sb_columns *columns = strips->columns;
@@ -30,13 +30,14 @@ SB_INLINE int64_t sb_strip_count(const sb_strips *strips) {
 }
 
 /* Strips follow one another as they do in memory. */
-SB_INLINE sb_strip sb_strip_of(const sb_strips *strips, int64_t number) {
+SB_INLINE sb_column_strip sb_strip_of(const sb_strips *strips, int64_t number) {
     const sb_columns *columns = strips->columns;
     int64_t step = strips->across ? strips->channel_step : 1;
     int64_t length = strips->across ? columns->channels / step : columns->width;
     int64_t side_by_side = sb_ceil_div(length, strips->capacity);
     int64_t first = number / step % side_by_side * strips->capacity, rest = number / step / side_by_side;
-    sb_strip strip = {strips->across, .lines = 1, .lanes = (int)sb_min(length - first, strips->capacity)};
+    sb_column_strip strip = {strips->across, .lines = 1,
+                             .lanes = (int)sb_min(length - first, strips->capacity)};
     if (strips->across) {
         strip.channel = first * step + number % step;
         strip.column = rest % columns->groups * SB_GROUP_COLUMNS;
@@ -52,7 +53,7 @@ SB_INLINE sb_strip sb_strip_of(const sb_strips *strips, int64_t number) {
 }
 
 /* Clears whole groups and whole vectors. */
-SB_INLINE void sb_strip_clear(const sb_strips *strips, const sb_strip *strip, void *sums) {
+SB_INLINE void sb_strip_clear(const sb_strips *strips, const sb_column_strip *strip, void *sums) {
     int64_t lanes = sb_ceil_div(strip->lanes, SB_GROUP_COLUMNS) * SB_GROUP_COLUMNS;
     for (int64_t line = 0; line < (strip->across ? SB_GROUP_COLUMNS : 1); line++)
         for (int lane = 0; lane < lanes; lane += SB_VEC_WIDTH)
@@ -60,7 +61,8 @@ SB_INLINE void sb_strip_clear(const sb_strips *strips, const sb_strip *strip, vo
 }
 
 /* Folds the strip's groups, and stores them as the Tree's terms. */
-SB_INLINE void sb_strip_fold(const sb_strips *strips, const sb_strip *strip, int64_t sum, const void *sums) {
+SB_INLINE void sb_strip_fold(const sb_strips *strips, const sb_column_strip *strip, int64_t sum,
+                             const void *sums) {
     const sb_columns *columns = strips->columns;
     const float *first = sums;
     int64_t group = strip->column / SB_GROUP_COLUMNS;

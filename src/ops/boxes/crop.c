@@ -65,14 +65,14 @@ sb_status sb_crop_and_resize_backward_boxes(sb_context *context, const sb_tensor
 static sb_status call_for_boxes(sb_context *context, const sb_arguments *arguments) {
     const sb_tensor *const *tensors = arguments->tensors;
     return sb_crop_and_resize_backward_boxes(context, tensors[0], tensors[1], tensors[2], tensors[3],
-                                             tensors[4], (sb_index_policy)sb_box_boxed_enum(arguments, 0));
+                                             tensors[4], (sb_index_policy)sb_boxed_int(arguments, 0));
 }
 
 static sb_status call_for_image(sb_context *context, const sb_arguments *arguments) {
     const sb_tensor *const *tensors = arguments->tensors;
     return sb_crop_and_resize_backward(context, tensors[0], tensors[1], tensors[2], tensors[3],
-                                       (sb_crop_method)sb_box_boxed_enum(arguments, 0),
-                                       (sb_index_policy)sb_box_boxed_enum(arguments, 1));
+                                       (sb_crop_method)sb_boxed_int(arguments, 0),
+                                       (sb_index_policy)sb_boxed_int(arguments, 1));
 }
 
 sb_op sb_crop_and_resize_backward_op = {

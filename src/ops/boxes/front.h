@@ -18,11 +18,6 @@ sb_status sb_box_view_boxes(const sb_tensor *grad_output, const sb_tensor *boxes
  * An op's own problem may go on beyond the struct. */
 sb_status sb_box_finish(sb_op *op, sb_context *context, const sb_box_problem *problem);
 
-/* Out of range for an int is out of range for any enum too. */
-static inline int sb_box_boxed_enum(const sb_arguments *arguments, int which) {
-    return (int)sb_clamp(arguments->integers[which], -1, INT32_MAX);
-}
-
 sb_kernel sb_box_gather_reference, SB_EACH_ISA(sb_box_gather_simd);
 sb_kernel sb_roi_pool_backward_reference, SB_EACH_ISA(sb_roi_pool_backward_simd);
 sb_kernel sb_corners_reference, SB_EACH_ISA(sb_corners_simd);

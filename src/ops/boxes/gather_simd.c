@@ -1,6 +1,6 @@
 /* Vectors run along the channels, so that every lane has the same boxes and weights. */
 #include "core/status.h"
-#include "numerics/vector.h"
+#include "numerics/vector/spaced.h"
 #include "ops/boxes/tables_on_cpu.h"
 
 enum { VECTORS = 4, BLOCK = VECTORS * SB_VEC_WIDTH };
@@ -9,16 +9,6 @@ enum { VECTORS = 4, BLOCK = VECTORS * SB_VEC_WIDTH };
 typedef struct {
     sb_vec at[SB_BOX_STRIP][VECTORS];
 } strip_sums;
-
-/* `count` elements that lie `stride` apart. */
-SB_INLINE sb_vec read_spaced(sb_type type, const void *data, int64_t offset, int64_t stride, int count) {
-    if (stride == 1)
-        return sb_vec_read(type, data, offset, count);
-    float lanes[SB_VEC_WIDTH] = {0};
-    for (int lane = 0; lane < count; lane++)
-        lanes[lane] = (float)sb_real_load(type, data, offset + lane * stride);
-    return sb_vec_load(lanes, SB_VEC_WIDTH);
-}
 
 /* Copies `length` bins, which lie `stride` apart, with all their channels. */
 SB_INLINE void stage_bins(sb_type type, const sb_view *from, int64_t offset, int64_t stride, int64_t length,
@@ -36,7 +26,8 @@ SB_INLINE void stage_bins(sb_type type, const sb_view *from, int64_t offset, int
                 sb_vec_transpose(square);
             } else {
                 for (int i = 0; i < wide; i++)
-                    square[i] = read_spaced(type, from->data, corner + i * stride, channel_stride, high);
+                    square[i] =
+                        sb_vec_read_spaced(type, from->data, corner + i * stride, channel_stride, high);
             }
             for (int i = 0; i < wide; i++)
                 sb_vec_store(to + (bin + i) * channels + channel, high, square[i]);

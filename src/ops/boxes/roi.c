@@ -65,19 +65,19 @@ static sb_status call_align(sb_context *context, const sb_arguments *arguments) 
     const sb_tensor *const *tensors = arguments->tensors;
     return sb_roi_align_backward(context, tensors[0], tensors[1], tensors[2], arguments->reals[0],
                                  arguments->integers[0], arguments->integers[1], arguments->integers[2],
-                                 (sb_index_policy)sb_box_boxed_enum(arguments, 3));
+                                 (sb_index_policy)sb_boxed_int(arguments, 3));
 }
 
 static sb_status call_average(sb_context *context, const sb_arguments *arguments) {
     const sb_tensor *const *tensors = arguments->tensors;
     return sb_ps_roi_pool_backward(context, tensors[0], tensors[1], tensors[2], arguments->reals[0],
-                                   (sb_index_policy)sb_box_boxed_enum(arguments, 0));
+                                   (sb_index_policy)sb_boxed_int(arguments, 0));
 }
 
 static sb_status call_maximum(sb_context *context, const sb_arguments *arguments) {
     const sb_tensor *const *tensors = arguments->tensors;
     return sb_roi_pool_backward(context, tensors[0], tensors[1], tensors[2], tensors[3],
-                                (sb_index_policy)sb_box_boxed_enum(arguments, 0));
+                                (sb_index_policy)sb_boxed_int(arguments, 0));
 }
 
 sb_op sb_roi_align_backward_op = {

@@ -42,7 +42,7 @@ SB_DEVICE void walk_down(const sb_depthwise *work, const tiling *tiles, const sb
     int64_t input_channel = mine->channel;
     sb_split_off(&input_channel, &tiles->multiplier);
     const stored *grads = (const stored *)grad->data +
-                          sb_pixel_offset(grad, mine->band.first_image, mine->channel, 0, mine->column);
+                          sb_depthwise_offset(grad, mine->band.first_image, mine->channel, 0, mine->column);
     const stored *inputs[Width];
     unsigned real_columns = 0;
     SB_UNROLL
@@ -50,8 +50,8 @@ SB_DEVICE void walk_down(const sb_depthwise *work, const tiling *tiles, const sb
         int64_t x = sb_tap_input(&work->along, mine->column, tap_x + j);
         real_columns |= sb_is_input(&work->along, x) << j;
         x = sb_clamp(x, 0, work->along.inputs - 1);
-        inputs[j] =
-            (const stored *)input->data + sb_pixel_offset(input, mine->band.first_image, input_channel, 0, x);
+        inputs[j] = (const stored *)input->data +
+                    sb_depthwise_offset(input, mine->band.first_image, input_channel, 0, x);
     }
 
     for (int images = (int)(mine->band.end_image - mine->band.first_image); images > 0; images--) {

@@ -40,7 +40,8 @@ SB_INLINE bool sb_is_input(const sb_filter_axis *axis, int64_t input) {
     return input >= 0 && input < axis->inputs;
 }
 
-SB_INLINE int64_t sb_pixel_offset(const sb_view *view, int64_t image, int64_t channel, int64_t y, int64_t x) {
+SB_INLINE int64_t sb_depthwise_offset(const sb_view *view, int64_t image, int64_t channel, int64_t y,
+                                      int64_t x) {
     return image * view->stride[SB_IMAGE_DIM] + channel * view->stride[SB_CHANNEL_DIM] +
            y * view->stride[SB_ROW_DIM] + x * view->stride[SB_COLUMN_DIM];
 }
@@ -59,8 +60,8 @@ SB_INLINE double sb_depthwise_column(sb_type type, const sb_depthwise *work, sb_
             int64_t input_y = sb_tap_input(&work->down, y, tap_y);
             if (!sb_is_input(&work->down, input_y))
                 continue;
-            int64_t offset = sb_pixel_offset(input, image, input_channel, input_y, input_x);
-            double factor = sb_real_load(type, grad->data, sb_pixel_offset(grad, image, channel, y, x));
+            int64_t offset = sb_depthwise_offset(input, image, input_channel, input_y, input_x);
+            double factor = sb_real_load(type, grad->data, sb_depthwise_offset(grad, image, channel, y, x));
             sum = sb_real_fma(type, factor, sb_real_load(type, input->data, offset), sum);
         }
     return sum;

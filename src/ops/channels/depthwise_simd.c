@@ -104,7 +104,7 @@ SB_INLINE void add_products(const sb_filter_axis *down, const tile *taps, vector
 }
 
 /* Which of `count` lanes, from `lane` on, have terms for a column of taps. */
-SB_INLINE range lanes_with_terms(const sb_strip *strip, range columns, int line, int lane, int count) {
+SB_INLINE range lanes_with_terms(const sb_column_strip *strip, range columns, int line, int lane, int count) {
     if (!strip->across)
         return part_of(columns, strip->column + lane, count);
     int64_t x = strip->column + line;
@@ -112,7 +112,7 @@ SB_INLINE range lanes_with_terms(const sb_strip *strip, range columns, int line,
 }
 
 /* Lanes without terms gather rubbish, which fold_tile drops. */
-SB_INLINE void walk_down(const sb_depthwise *work, const sb_strip *strip, const tile *taps, int line,
+SB_INLINE void walk_down(const sb_depthwise *work, const sb_column_strip *strip, const tile *taps, int line,
                          int lane, strip_sums sums[TILE][TILE]) {
     static const float zeros[SB_VEC_WIDTH];
     const sb_view *grad = &work->grad_output, *input = &work->input;
@@ -124,9 +124,9 @@ SB_INLINE void walk_down(const sb_depthwise *work, const sb_strip *strip, const 
         across ? work->multiplier * grad->stride[SB_CHANNEL_DIM] : grad->stride[SB_COLUMN_DIM];
     int64_t step = across ? input->stride[SB_CHANNEL_DIM] : work->along.stride * input->stride[SB_COLUMN_DIM];
     int64_t row_start =
-        sb_pixel_offset(input, taps->image, channel / work->multiplier, taps->inputs.first, 0);
+        sb_depthwise_offset(input, taps->image, channel / work->multiplier, taps->inputs.first, 0);
     stage grad_stage, input_stages[TILE];
-    vectors grads = fetch(grad, sb_pixel_offset(grad, taps->image, channel, taps->outputs.first, x),
+    vectors grads = fetch(grad, sb_depthwise_offset(grad, taps->image, channel, taps->outputs.first, x),
                           grad_step, (range){0, count}, taps->outputs.end - taps->outputs.first, &grad_stage);
     vectors inputs[TILE];
     sb_vec held[TILE][TILE];
@@ -148,7 +148,7 @@ SB_INLINE void walk_down(const sb_depthwise *work, const sb_strip *strip, const 
         sb_vec_store(&sums[i / TILE][i % TILE].line[line][lane], SB_VEC_WIDTH, held[i / TILE][i % TILE]);
 }
 
-static void take_rows(const sb_depthwise *work, const sb_strip *strip, tile *taps,
+static void take_rows(const sb_depthwise *work, const sb_column_strip *strip, tile *taps,
                       strip_sums sums[TILE][TILE]) {
     const sb_filter_axis *down = &work->down;
     int64_t first = taps->outputs.first, count = taps->outputs.end - first;
@@ -162,7 +162,8 @@ static void take_rows(const sb_depthwise *work, const sb_strip *strip, tile *tap
             walk_down(work, strip, taps, line, lane, sums);
 }
 
-static void fold_tile(const plan *how, const sb_strip *strip, const tile *taps, strip_sums sums[TILE][TILE]) {
+static void fold_tile(const plan *how, const sb_column_strip *strip, const tile *taps,
+                      strip_sums sums[TILE][TILE]) {
     for (int i = 0; i < taps->height; i++)
         for (int j = 0; j < taps->width; j++) {
             for (int line = 0; line < strip->lines; line++) {
@@ -177,7 +178,7 @@ static void fold_tile(const plan *how, const sb_strip *strip, const tile *taps, 
         }
 }
 
-static void sum_tile(const plan *how, const sb_strip *strip, int64_t tap_y, int64_t tap_x) {
+static void sum_tile(const plan *how, const sb_column_strip *strip, int64_t tap_y, int64_t tap_x) {
     const sb_depthwise *work = how->work;
     sb_band band = sb_band_of(&work->columns, strip->band);
     tile taps = {.tap_y = tap_y,
@@ -201,7 +202,7 @@ static void sum_strips(const void *untyped, int64_t begin, int64_t end) {
     const plan *how = untyped;
     const sb_depthwise *work = how->work;
     for (int64_t number = begin; number < end; number++) {
-        sb_strip strip = sb_strip_of(&how->strips, number);
+        sb_column_strip strip = sb_strip_of(&how->strips, number);
         for (int64_t tap_y = 0; tap_y < work->down.taps; tap_y += how->tile_height)
             for (int64_t tap_x = 0; tap_x < work->along.taps; tap_x += TILE)
                 sum_tile(how, &strip, tap_y, tap_x);

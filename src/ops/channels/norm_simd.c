@@ -57,7 +57,7 @@ SB_INLINE void take_vector(sb_type type, sb_norm_pass pass, const vector_factors
         sb_vec_write(type, at.grad_input, offset, count, sb_vec_mul(grad, factors->scale));
 }
 
-SB_INLINE void walk_along(sb_type type, const sb_norm *norm, sb_norm_pass pass, const sb_strip *strip,
+SB_INLINE void walk_along(sb_type type, const sb_norm *norm, sb_norm_pass pass, const sb_column_strip *strip,
                           strip_sums *sums) {
     sb_band band = sb_band_of(&norm->columns, strip->band);
     sb_norm_factors plain = sb_norm_factors_of(type, norm, pass, strip->channel);
@@ -108,8 +108,8 @@ SB_INLINE void prefetch(sb_type type, sb_norm_pass pass, place at, int64_t lane)
         __builtin_prefetch((char *)at.grad_input + bytes, 1);
 }
 
-SB_INLINE void walk_across(sb_type type, sb_norm_pass pass, const pass_work *work, const sb_strip *strip,
-                           strip_sums *sums) {
+SB_INLINE void walk_across(sb_type type, sb_norm_pass pass, const pass_work *work,
+                           const sb_column_strip *strip, strip_sums *sums) {
     const sb_norm *norm = work->norm;
     const vector_factors *factors = work->factors + strip->channel / SB_VEC_WIDTH;
     sb_band band = sb_band_of(&norm->columns, strip->band);
@@ -133,12 +133,12 @@ SB_INLINE void walk_across(sb_type type, sb_norm_pass pass, const pass_work *wor
             }
 }
 
-static void fold(const pass_work *work, const sb_strip *strip, const strip_sums *sums) {
+static void fold(const pass_work *work, const sb_column_strip *strip, const strip_sums *sums) {
     for (int64_t sum = 0; sum < work->norm->columns.sums; sum++)
         sb_strip_fold(&work->strips, strip, sum, &sums[sum]);
 }
 
-SB_INLINE void walk(sb_type type, sb_norm_pass pass, const pass_work *work, const sb_strip *strip) {
+SB_INLINE void walk(sb_type type, sb_norm_pass pass, const pass_work *work, const sb_column_strip *strip) {
     strip_sums sums[2];
     if (strip->across)
         walk_across(type, pass, work, strip, sums);
@@ -149,7 +149,7 @@ SB_INLINE void walk(sb_type type, sb_norm_pass pass, const pass_work *work, cons
 }
 
 /* Each pass gets loops of its own. */
-SB_INLINE void walk_strip(sb_type type, const pass_work *work, const sb_strip *strip) {
+SB_INLINE void walk_strip(sb_type type, const pass_work *work, const sb_column_strip *strip) {
     if (work->pass == SB_SUM_PASS)
         walk(type, SB_SUM_PASS, work, strip);
     else if (work->pass == SB_DOT_PASS)
@@ -165,7 +165,7 @@ SB_INLINE void walk_strip(sb_type type, const pass_work *work, const sb_strip *s
 static void take_strips(const void *untyped, int64_t begin, int64_t end) {
     const pass_work *work = untyped;
     for (int64_t number = begin; number < end; number++) {
-        sb_strip strip = sb_strip_of(&work->strips, number);
+        sb_column_strip strip = sb_strip_of(&work->strips, number);
         SB_WITH_TUNED_TYPE(work->norm->problem.type, walk_strip, work, &strip);
     }
 }

@@ -59,9 +59,9 @@ static sb_status run(bool is_backward, sb_context *context, const sb_arguments *
     const sb_tensor *const *tensors = arguments->tensors;
     const int64_t *integers = arguments->integers;
     sb_ctc_problem problem = {.is_backward = is_backward,
-                              .reduction = (sb_loss_reduction)integers[2],
+                              .reduction = (sb_loss_reduction)sb_boxed_int(arguments, 2),
                               .zero_infinity = integers[3],
-                              .policy = (sb_index_policy)integers[4]};
+                              .policy = (sb_index_policy)sb_boxed_int(arguments, 4)};
     const sb_listed_tensor list[] = {
         {"log_probs", tensors[LOG_PROBS], &problem.log_probs, false, false},
         {"targets", tensors[TARGETS], &problem.targets, false, false},

@@ -39,8 +39,7 @@ sb_status sb_cumsum(sb_context *context, const sb_tensor *input, const sb_tensor
 }
 
 static sb_status call(sb_context *context, const sb_arguments *arguments) {
-    return sb_cumsum(context, arguments->tensors[0], arguments->tensors[1],
-                     (int)sb_clamp(arguments->integers[0], -1, INT32_MAX));
+    return sb_cumsum(context, arguments->tensors[0], arguments->tensors[1], sb_boxed_int(arguments, 0));
 }
 
 static void sum_lines(const void *untyped, int64_t begin, int64_t end) {

@@ -2,7 +2,7 @@
 
 #include "core/status.h"
 #include "ops/digest/problem.h"
-#include "ops/selftest/sample.h"
+#include "ops/op.h"
 
 extern sb_op sb_digest_op;
 
@@ -37,25 +37,8 @@ static sb_status call(sb_context *context, const sb_arguments *arguments) {
     return sb_digest(context, arguments->tensors[0], arguments->tensors[1]);
 }
 
-static void draw_sample(sb_random *random, sb_sample *sample) {
-    sb_sample_tensor *tensor = &sample->tensors[0];
-    tensor->fill = SB_FILL_BITS;
-    tensor->dtype = (sb_dtype){SB_CODE_UINT, (uint8_t)SB_DRAW(random, 8, 16, 32, 32, 64, 128), 1};
-    tensor->rank = (int)sb_random_below(random, 5);
-    int64_t room = 100000;
-    for (int dim = 0; dim < tensor->rank; dim++) {
-        tensor->shape[dim] = sb_draw_one_in(random, 30) ? 0 : sb_draw_size(random, room);
-        room /= sb_max(tensor->shape[dim], 1);
-    }
-    tensor->broadcast = (unsigned)SB_DRAW(random, 0, 0, 0, 1, 2);
-    sample->tensors[1] = (sb_sample_tensor){.fill = SB_FILL_OUTPUT,
-                                            .always_contiguous = true,
-                                            .dtype = sb_dtype_of(SB_INT32),
-                                            .rank = 1,
-                                            .shape = {4}};
-}
-
 sb_kernel SB_EACH_ISA(sb_digest_simd);
+sb_sampler sb_digest_sample;
 
 sb_op sb_digest_op = {
     .name = "digest",
@@ -63,6 +46,6 @@ sb_op sb_digest_op = {
     .reference = reference,
     .simd = SB_ISA_TABLE(sb_digest_simd),
     .cuda_name = "sb_digest_cuda",
-    .draw_sample = draw_sample,
+    .draw_sample = sb_digest_sample,
     .golden = {{0x687c96fd, 0xb4cc0da7, 0xa4bcb049, 0x8e3c7527}},
 };

@@ -78,9 +78,8 @@ sb_status sb_grid_sample_backward(sb_context *context, const sb_tensor *grad_out
 static sb_status call(sb_context *context, const sb_arguments *arguments) {
     const sb_tensor *const *tensors = arguments->tensors;
     return sb_grid_sample_backward(context, tensors[0], tensors[1], tensors[2], tensors[3], tensors[4],
-                                   (sb_grid_mode)sb_clamp(arguments->integers[0], -1, INT32_MAX),
-                                   (sb_grid_padding)sb_clamp(arguments->integers[1], -1, INT32_MAX),
-                                   arguments->integers[2]);
+                                   (sb_grid_mode)sb_boxed_int(arguments, 0),
+                                   (sb_grid_padding)sb_boxed_int(arguments, 1), arguments->integers[2]);
 }
 
 sb_sampler sb_grid_sample_backward_sample;

@@ -3,8 +3,8 @@
 #define SB_OPS_IMAGE_RESIZE_FILTERS_H
 
 #include "numerics/exp_log.h"
+#include "numerics/gather/footprint.h"
 #include "ops/image_resize/problem.h"
-#include "ops/resize/taps.h"
 
 /* As TensorFlow has them: the box's reaches further than its weights do. */
 SB_INLINE double sb_filter_radius(sb_image_filter filter) {
@@ -47,7 +47,7 @@ SB_INLINE double sb_filter_weight(sb_image_filter filter, double x) {
     case SB_FILTER_TRIANGLE:
         return 1 - x;
     case SB_FILTER_KEYS_CUBIC:
-        return sb_resize_cubic(-0.5, x);
+        return sb_keys_cubic(-0.5, x);
     case SB_FILTER_MITCHELL_CUBIC:
         return (x < 1 ? (21 * x - 36) * x * x + 16 : (8 - 7 * x) * (x - 2) * (x - 2)) / 18;
     default:

@@ -78,21 +78,16 @@ sb_status sb_scale_and_translate_backward(sb_context *context, const sb_tensor *
     return run(&sb_scale_and_translate_backward_op, context, grad_output, grad_image, &problem);
 }
 
-/* A number too large for an enum must not wrap round to a valid one. */
-static int first_enum(const sb_arguments *arguments) {
-    return (int)sb_clamp(arguments->integers[0], -1, INT32_MAX);
-}
-
 static sb_status call_resize(sb_context *context, const sb_arguments *arguments) {
     return sb_image_resize_backward(context, arguments->tensors[0], arguments->tensors[1],
-                                    (sb_image_method)first_enum(arguments), arguments->integers[1],
+                                    (sb_image_method)sb_boxed_int(arguments, 0), arguments->integers[1],
                                     arguments->integers[2]);
 }
 
 static sb_status call_scale_and_translate(sb_context *context, const sb_arguments *arguments) {
     return sb_scale_and_translate_backward(context, arguments->tensors[0], arguments->tensors[1],
-                                           (sb_image_filter)first_enum(arguments), arguments->integers[1],
-                                           arguments->reals, arguments->reals + 2);
+                                           (sb_image_filter)sb_boxed_int(arguments, 0),
+                                           arguments->integers[1], arguments->reals, arguments->reals + 2);
 }
 
 static sb_status reference(sb_call *call, const void *problem) {

@@ -3,6 +3,8 @@
 #ifndef SB_OPS_IMAGE_RESIZE_TAPS_H
 #define SB_OPS_IMAGE_RESIZE_TAPS_H
 
+#include "core/status.h"
+#include "numerics/real.h"
 #include "ops/image_resize/filters.h"
 
 typedef struct {
@@ -78,8 +80,8 @@ SB_INLINE double sb_image_weight(const sb_image_axis *axis, const sb_footprint *
         return input == print->first ? 1 - print->position : print->position;
     double distance = (double)(input - print->first - 1) - print->position;
     if (!rule->half_pixel_centers)
-        return sb_resize_cubic(-0.75, distance);
-    return input >= 0 && input < axis->taps.targets ? sb_resize_cubic(-0.5, distance) : 0;
+        return sb_keys_cubic(-0.75, distance);
+    return input >= 0 && input < axis->taps.targets ? sb_keys_cubic(-0.5, distance) : 0;
 }
 
 /* Taps beyond an edge read the edge's pixel, so their weights are added to its own. */
@@ -109,7 +111,7 @@ SB_INLINE void sb_image_fill_item(const sb_image_axis *axis, int32_t output) {
         own = sb_image_footprint(axis, output);
         sb_image_fill_weights(axis, output, own);
     }
-    sb_resize_mark_ranges(&axis->taps, output, before, own);
+    sb_mark_ranges(&axis->taps, output, before, own);
 }
 
 static inline sb_image_axis sb_image_plan_axis(const sb_image_problem *problem, int number) {

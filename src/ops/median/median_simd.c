@@ -1,7 +1,5 @@
 /* Passes over a long line fix the median's key a digit at a time, until the candidates fit on the stack.
  * There a quickselect finishes, with no branch on the data and with the candidates in their order. */
-#include <string.h>
-
 #include "core/call.h"
 #include "core/isa.h"
 #include "core/parallel.h"

@@ -68,8 +68,8 @@ sb_status sb_nll_loss(sb_context *context, const sb_tensor *log_probs, const sb_
 static sb_status call_nll_loss(sb_context *context, const sb_arguments *arguments) {
     const sb_tensor *const *tensors = arguments->tensors;
     return sb_nll_loss(context, tensors[0], tensors[1], tensors[2], tensors[3], tensors[4],
-                       (sb_loss_reduction)arguments->integers[0], arguments->integers[1],
-                       (sb_index_policy)arguments->integers[2]);
+                       (sb_loss_reduction)sb_boxed_int(arguments, 0), arguments->integers[1],
+                       (sb_index_policy)sb_boxed_int(arguments, 2));
 }
 
 static sb_status reference(sb_call *call, const void *problem) {

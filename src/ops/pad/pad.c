@@ -37,8 +37,8 @@ sb_status sb_pad_backward(sb_context *context, const sb_tensor *grad_output, con
 /* Each list has three places, whatever the number of axes. */
 static sb_status call(sb_context *context, const sb_arguments *arguments) {
     const int64_t *integers = arguments->integers;
-    return sb_pad_backward(context, arguments->tensors[0], arguments->tensors[1], (sb_pad_mode)integers[0],
-                           &integers[1], &integers[4]);
+    return sb_pad_backward(context, arguments->tensors[0], arguments->tensors[1],
+                           (sb_pad_mode)sb_boxed_int(arguments, 0), &integers[1], &integers[4]);
 }
 
 static double sum_copies(const sb_pad_problem *problem, const int64_t *at) {

@@ -28,7 +28,7 @@ sb_status sb_max_pool_backward(sb_context *context, const sb_tensor *grad_output
 
 static sb_status call(sb_context *context, const sb_arguments *arguments) {
     return sb_max_pool_backward(context, arguments->tensors[0], arguments->tensors[1], arguments->tensors[2],
-                                (sb_index_policy)arguments->integers[0]);
+                                (sb_index_policy)sb_boxed_int(arguments, 0));
 }
 
 sb_kernel sb_maximum_reference, SB_EACH_ISA(sb_maximum_simd);

@@ -1,4 +1,5 @@
-/* Evenly spaced pixels. float32 is summed in place, and the narrow types in a buffer that is then rounded. */
+/* Evenly spaced pixels. float32 is summed in place, and 16-bit terms that meet in a buffer that is then
+ * rounded. */
 #include "core/group.h"
 #include "numerics/real.h"
 #include "numerics/vector.h"

@@ -1,29 +1,11 @@
 #include <math.h>
 
 #include "core/status.h"
+#include "numerics/gather/planes.h"
 #include "ops/op.h"
 #include "ops/resize/on_cpu.h"
 
-/* Tap tables count in 32 bits, with room to step past the end. */
-#define MAX_AXIS ((int64_t)1 << 30)
-
 extern sb_op sb_resize_backward_op;
-
-static sb_status check_shapes(const sb_view *output, const sb_view *input) {
-    if (input->rank < 3 || input->rank > SB_GATHER_RANK || output->rank != input->rank)
-        return sb_fail(SB_INVALID,
-                       "grad_output and grad_input have %d and %d dimensions; both need 3, 4 or 5",
-                       output->rank, input->rank);
-    for (int dim = 0; dim < input->rank; dim++) {
-        long long outputs = output->shape[dim], inputs = input->shape[dim];
-        if (dim < SB_DEPTH ? outputs != inputs : outputs == 0 || inputs == 0)
-            return sb_fail(SB_INVALID, "dimension %d cannot be resized from %lld to %lld", dim, inputs,
-                           outputs);
-        if (dim >= SB_DEPTH && sb_max(outputs, inputs) > MAX_AXIS)
-            return sb_fail(SB_UNSUPPORTED, "dimension %d is longer than 2^30", dim);
-    }
-    return SB_OK;
-}
 
 static sb_status check_options(sb_resize_mode mode, bool align_corners, const double *scale_factors,
                                int axes) {
@@ -38,30 +20,13 @@ static sb_status check_options(sb_resize_mode mode, bool align_corners, const do
     return SB_OK;
 }
 
-static void add_unused_axes(sb_view *view, int unused) {
-    for (int dim = SB_WIDTH; dim >= SB_DEPTH; dim--) {
-        bool used = dim - unused >= SB_DEPTH;
-        view->shape[dim] = used ? view->shape[dim - unused] : 1;
-        view->stride[dim] = used ? view->stride[dim - unused] : 0;
-    }
-    view->rank = SB_GATHER_RANK;
-}
-
 sb_status sb_resize_backward(sb_context *context, const sb_tensor *grad_output, const sb_tensor *grad_input,
                              sb_resize_mode mode, bool align_corners, const double *scale_factors) {
     sb_resize_problem problem = {.mode = mode, .align_corners = align_corners};
-    SB_TRY(sb_view_input("grad_output", grad_output, &problem.grad_output));
-    SB_TRY(sb_view_output("grad_input", grad_input, &problem.grad_input));
-    SB_TRY(sb_check_float("grad_input", &problem.grad_input));
-    SB_TRY(sb_check_same_dtype("grad_output", &problem.grad_output, &problem.grad_input));
-    SB_TRY(sb_check_beside("grad_output", &problem.grad_output, &problem.grad_input));
-    SB_TRY(check_shapes(&problem.grad_output, &problem.grad_input));
-    int axes = problem.grad_input.rank - SB_DEPTH;
+    SB_TRY(sb_view_planes(grad_output, grad_input, &problem.grad_output, &problem.grad_input,
+                          &problem.unused_axes));
+    int axes = SB_GATHER_AXES - problem.unused_axes;
     SB_TRY(check_options(mode, align_corners, scale_factors, axes));
-
-    problem.unused_axes = SB_GATHER_AXES - axes;
-    add_unused_axes(&problem.grad_output, problem.unused_axes);
-    add_unused_axes(&problem.grad_input, problem.unused_axes);
     for (int axis = 0; scale_factors && axis < axes; axis++)
         problem.scale_factors[problem.unused_axes + axis] = scale_factors[axis];
     return sb_dispatch(&sb_resize_backward_op, context, problem.grad_input.device, &problem);
@@ -69,7 +34,7 @@ sb_status sb_resize_backward(sb_context *context, const sb_tensor *grad_output, 
 
 static sb_status call(sb_context *context, const sb_arguments *arguments) {
     return sb_resize_backward(context, arguments->tensors[0], arguments->tensors[1],
-                              (sb_resize_mode)arguments->integers[0], arguments->integers[1],
+                              (sb_resize_mode)sb_boxed_int(arguments, 0), arguments->integers[1],
                               arguments->reals);
 }
 

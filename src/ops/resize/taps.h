@@ -4,6 +4,7 @@
 #define SB_OPS_RESIZE_TAPS_H
 
 #include "core/status.h"
+#include "numerics/gather/footprint.h"
 #include "numerics/real.h"
 #include "ops/resize/problem.h"
 
@@ -19,12 +20,6 @@ typedef struct {
 typedef struct {
     sb_resize_axis axis[SB_GATHER_AXES];
 } sb_resize_axes;
-
-/* The inputs that one output reads, from `first` to `last`, before they are clamped to the axis. */
-typedef struct {
-    int64_t first, last;
-    double position;
-} sb_footprint;
 
 SB_INLINE bool sb_resize_is_antialiased(sb_resize_mode mode) {
     return mode == SB_RESIZE_LINEAR_ANTIALIAS || mode == SB_RESIZE_CUBIC_ANTIALIAS;
@@ -59,17 +54,11 @@ SB_INLINE sb_footprint sb_resize_footprint(const sb_resize_axis *axis, int32_t o
     return print;
 }
 
-/* Keys' cubic, in factors, which lose no digits near its zeros. */
-SB_INLINE double sb_resize_cubic(double a, double distance) {
-    double x = fabs(distance);
-    return x < 1 ? (x - 1) * (((a + 2) * x - 1) * x - 1) : x < 2 ? a * (x - 1) * (x - 2) * (x - 2) : 0;
-}
-
 /* Weights are worked out in float64 and rounded once. Antialiasing weights are not yet normalised. */
 SB_INLINE double sb_resize_weight(const sb_resize_axis *axis, const sb_footprint *print, int64_t input) {
     if (sb_resize_is_antialiased(axis->mode)) {
         double distance = fabs((double)input + 0.5 - print->position) / (axis->ratio > 1 ? axis->ratio : 1);
-        return axis->mode == SB_RESIZE_CUBIC_ANTIALIAS ? sb_resize_cubic(-0.5, distance)
+        return axis->mode == SB_RESIZE_CUBIC_ANTIALIAS ? sb_keys_cubic(-0.5, distance)
                : distance < 1                          ? 1 - distance
                                                        : 0;
     }
@@ -79,7 +68,7 @@ SB_INLINE double sb_resize_weight(const sb_resize_axis *axis, const sb_footprint
     double fraction = print->position - (double)pixel < 1 ? print->position - (double)pixel : 1;
     if (axis->mode == SB_RESIZE_LINEAR)
         return input == pixel ? 1 - fraction : fraction;
-    return sb_resize_cubic(-0.75, (double)(input - pixel) - fraction);
+    return sb_keys_cubic(-0.75, (double)(input - pixel) - fraction);
 }
 
 /* Taps beyond an edge read the edge's pixel, so their weights are added to its own. */
@@ -104,15 +93,6 @@ SB_INLINE int64_t sb_resize_item_count(const sb_resize_axis *axis) {
     return axis->taps.box ? 0 : axis->taps.sources + 1;
 }
 
-/* An input's range begins at the first output that reaches it, and ends at the first that is past it. */
-SB_INLINE void sb_resize_mark_ranges(const sb_taps *taps, int32_t output, sb_footprint before,
-                                     sb_footprint own) {
-    for (int64_t input = before.last + 1; input <= own.last && input < taps->targets; input++)
-        taps->ranges[input].begin = output;
-    for (int64_t input = sb_max(before.first, 0); input < own.first; input++)
-        taps->ranges[input].end = output;
-}
-
 SB_INLINE void sb_resize_fill_item(const sb_resize_axis *axis, int32_t output) {
     int64_t inputs = axis->taps.targets;
     sb_footprint before = {0, -1, 0}, own = {inputs, inputs, 0};
@@ -122,7 +102,7 @@ SB_INLINE void sb_resize_fill_item(const sb_resize_axis *axis, int32_t output) {
         own = sb_resize_footprint(axis, output);
         sb_resize_fill_weights(axis, output, own);
     }
-    sb_resize_mark_ranges(&axis->taps, output, before, own);
+    sb_mark_ranges(&axis->taps, output, before, own);
 }
 
 static inline sb_resize_axis sb_resize_plan_axis(const sb_resize_problem *problem, int number) {

@@ -19,11 +19,6 @@ sb_status sb_scatter_add_index(const sb_tensor *index, int dim, sb_scatter_geome
 sb_status sb_scatter_finish(sb_op *op, sb_context *context, const sb_scatter_geometry *geometry,
                             sb_scatter_options options);
 
-/* Out of range for an int is out of range for any enum or dimension too. */
-static inline int sb_scatter_boxed_int(const sb_arguments *arguments, int which) {
-    return (int)sb_clamp(arguments->integers[which], -1, INT32_MAX);
-}
-
 sb_sampler sb_scatter_rows_sample, sb_scatter_elements_sample, sb_scatter_put_sample;
 
 #endif

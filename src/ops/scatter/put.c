@@ -103,10 +103,10 @@ sb_status sb_scatter_put(sb_context *context, const sb_tensor *target, const sb_
 
 static sb_status call(sb_context *context, const sb_arguments *arguments) {
     return sb_scatter_put(context, arguments->tensors[0], arguments->tensors[1], &arguments->tensors[2],
-                          sb_scatter_boxed_int(arguments, SB_SCATTER_DIM),
-                          (sb_scatter_reduction)sb_scatter_boxed_int(arguments, SB_SCATTER_REDUCTION),
+                          sb_boxed_int(arguments, SB_SCATTER_DIM),
+                          (sb_scatter_reduction)sb_boxed_int(arguments, SB_SCATTER_REDUCTION),
                           arguments->integers[SB_SCATTER_INCLUDE_TARGET], arguments->reals[0],
-                          (sb_index_policy)sb_scatter_boxed_int(arguments, SB_SCATTER_POLICY));
+                          (sb_index_policy)sb_boxed_int(arguments, SB_SCATTER_POLICY));
 }
 
 sb_op sb_scatter_put_op = {

@@ -49,11 +49,11 @@ static uint64_t float_bits(sb_dtype dtype, sb_fill fill, sb_bits128 random) {
 static __attribute__((noinline)) void store_custom(const sb_sample_tensor *tensor, int64_t position,
                                                    sb_bits128 random, void *element) {
     double value = tensor->value(tensor, position, random);
-    for (sb_type type = SB_FLOAT32; sb_is_float(type); type++)
-        if (sb_dtype_of(type).code == tensor->dtype.code && sb_dtype_of(type).bits == tensor->dtype.bits) {
-            sb_real_store(type, element, 0, value);
-            return;
-        }
+    sb_type type = sb_type_of(tensor->dtype);
+    if (sb_is_float(type)) {
+        sb_real_store(type, element, 0, value);
+        return;
+    }
     int64_t integer = (int64_t)value;
     memcpy(element, &integer, tensor->dtype.bits / 8);
 }

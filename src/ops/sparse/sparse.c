@@ -215,16 +215,12 @@ sb_status sb_embedding_bag_backward(sb_context *context, const sb_tensor *grad_t
     return finish(&sb_embedding_bag_backward_op, context, &checks);
 }
 
-/* Out of range for an int is out of range for any enum too. */
-static int boxed_enum(const sb_arguments *arguments, int which) {
-    return (int)sb_clamp(arguments->integers[which], -1, INT32_MAX);
-}
-
 static sb_status call_product(__typeof__(sb_sparse_product) *function, sb_context *context,
                               const sb_arguments *arguments) {
     const sb_tensor *const *tensors = arguments->tensors;
     return function(context, tensors[0], tensors[1], tensors[2], tensors[3], tensors[4],
-                    (sb_sparse_layout)boxed_enum(arguments, 0), (sb_index_policy)boxed_enum(arguments, 1));
+                    (sb_sparse_layout)sb_boxed_int(arguments, 0),
+                    (sb_index_policy)sb_boxed_int(arguments, 1));
 }
 
 static sb_status call_sparse_product(sb_context *context, const sb_arguments *arguments) {
@@ -238,15 +234,15 @@ static sb_status call_sampled_product(sb_context *context, const sb_arguments *a
 static sb_status call_bag(sb_context *context, const sb_arguments *arguments) {
     const sb_tensor *const *tensors = arguments->tensors;
     return sb_embedding_bag(context, tensors[0], tensors[1], tensors[2], tensors[3], tensors[4], tensors[5],
-                            tensors[6], tensors[7], (sb_bag_mode)boxed_enum(arguments, 0),
-                            arguments->integers[1], (sb_index_policy)boxed_enum(arguments, 2));
+                            tensors[6], tensors[7], (sb_bag_mode)sb_boxed_int(arguments, 0),
+                            arguments->integers[1], (sb_index_policy)sb_boxed_int(arguments, 2));
 }
 
 static sb_status call_bag_backward(sb_context *context, const sb_arguments *arguments) {
     const sb_tensor *const *tensors = arguments->tensors;
     return sb_embedding_bag_backward(context, tensors[0], tensors[1], tensors[2], tensors[3], tensors[4],
                                      tensors[5], arguments->integers[0], arguments->integers[1],
-                                     (sb_index_policy)boxed_enum(arguments, 2));
+                                     (sb_index_policy)sb_boxed_int(arguments, 2));
 }
 
 sb_op sb_sparse_product_op = {

@@ -12,7 +12,7 @@ typedef struct {
 
 static planes planes_of(const sb_tf_call *call, const sb_tensor *tensor) {
     bool first = sb_tf_is_channels_first(call->attributes);
-    sb_tensor image = sb_tf_viewed(*tensor, tensor->ndim - 2, tensor->shape + 1 + first, NULL);
+    sb_tensor image = sb_reshaped(*tensor, tensor->ndim - 2, tensor->shape + 1 + first, NULL);
     int64_t images = tensor->shape[0], positions = sb_tf_count(&image);
     return first ? (planes){{images, tensor->shape[1], positions}, 1}
                  : (planes){{images, positions, tensor->shape[tensor->ndim - 1]}, 2};
@@ -26,7 +26,7 @@ sb_status sb_tf_bias_grad(sb_tf_call *call) {
                        sb_tf_shape_of(&grad_output).text);
     planes all = planes_of(call, &grad_output);
     SB_TRY(sb_tf_output(call, 0, 1, &all.shape[all.channel_axis], &grad_bias));
-    grad_output = sb_tf_viewed(grad_output, 3, all.shape, NULL);
+    grad_output = sb_reshaped(grad_output, 3, all.shape, NULL);
     return sb_bias_backward(&call->context, &grad_output, &grad_bias, all.channel_axis);
 }
 
@@ -77,9 +77,9 @@ sb_status sb_tf_batch_norm_grad(sb_tf_call *call) {
         sb_tf_fill_with_zeros(&grad_offset);
         return SB_OK;
     }
-    grad_y = sb_tf_viewed(grad_y, 3, all.shape, NULL);
-    x = sb_tf_viewed(x, 3, all.shape, NULL);
-    grad_x = sb_tf_viewed(grad_x, 3, all.shape, NULL);
+    grad_y = sb_reshaped(grad_y, 3, all.shape, NULL);
+    x = sb_reshaped(x, 3, all.shape, NULL);
+    grad_x = sb_reshaped(grad_x, 3, all.shape, NULL);
     return sb_batch_norm_backward(&call->context, &grad_y, &x, &scale, &mean, &variance, NULL, &grad_x,
                                   &grad_scale, &grad_offset, all.channel_axis, call->attributes->is_training,
                                   call->attributes->epsilon);

@@ -19,7 +19,7 @@ static sb_status loss_and_gradient(sb_tf_call *call, const sb_tensor *logits, co
     }
     sb_type working = sb_working_type(sb_tf_type(logits));
     int64_t samples = logits->shape[0], length = PLANES * samples + 1;
-    sb_tensor statistics = sb_tf_viewed(loss, 1, &length, NULL);
+    sb_tensor statistics = sb_reshaped(loss, 1, &length, NULL);
     statistics.dtype = sb_dtype_of(working);
     statistics.data = sb_tf_scratch(call, length, (size_t)sb_type_size(working));
     if (!statistics.data)
@@ -29,7 +29,7 @@ static sb_status loss_and_gradient(sb_tf_call *call, const sb_tensor *logits, co
 
     /* TensorFlow's gradient is softmax - labels even where the labels do not sum to 1, and a training must
      * learn what it did. The same ones serve as the loss's gradient. */
-    sb_tensor ones = sb_tf_viewed(statistics, 1, &samples, NULL);
+    sb_tensor ones = sb_reshaped(statistics, 1, &samples, NULL);
     ones.byte_offset = (uint64_t)(TARGET_SUMS * samples * sb_type_size(working));
     for (int64_t i = 0; i < samples; i++)
         sb_real_store(working, statistics.data, TARGET_SUMS * samples + i, 1);
@@ -45,7 +45,7 @@ static int64_t matrix_size(const sb_tensor *tensor, int dim) {
 static sb_tensor broadcast(sb_tensor tensor, const int64_t shape[2], int64_t strides[2]) {
     strides[0] = matrix_size(&tensor, 0) == 1 ? 0 : matrix_size(&tensor, 1);
     strides[1] = matrix_size(&tensor, 1) == 1 ? 0 : 1;
-    return sb_tf_viewed(tensor, 2, shape, strides);
+    return sb_reshaped(tensor, 2, shape, strides);
 }
 
 sb_status sb_tf_cross_entropy(sb_tf_call *call) {

@@ -17,11 +17,11 @@ typedef struct {
 
 static sb_tensor permuted(sb_tensor tensor, const int *order, geometry *storage) {
     for (int dim = 0; dim < RANK; dim++) {
-        sb_tensor inner = sb_tf_viewed(tensor, RANK - 1 - order[dim], tensor.shape + order[dim] + 1, NULL);
+        sb_tensor inner = sb_reshaped(tensor, RANK - 1 - order[dim], tensor.shape + order[dim] + 1, NULL);
         storage->shape[dim] = tensor.shape[order[dim]];
         storage->strides[dim] = sb_tf_count(&inner);
     }
-    return sb_tf_viewed(tensor, RANK, storage->shape, storage->strides);
+    return sb_reshaped(tensor, RANK, storage->shape, storage->strides);
 }
 
 static sb_status read_steps(const char *name, const sb_tf_list *list, const int *order, int64_t steps[2]) {

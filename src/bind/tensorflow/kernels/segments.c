@@ -22,11 +22,11 @@ static sb_status take_ids(sb_tf_call *call, int rank, sb_tensor *ids) {
 
 /* No id is too high, and a negative one is dropped. */
 static sb_status sum_rows(sb_tf_call *call, sb_tensor data, sb_tensor ids, int64_t segments) {
-    sb_tensor leading = sb_tf_viewed(data, (int)sb_min(data.ndim, ids.ndim), data.shape, NULL), sums;
+    sb_tensor leading = sb_reshaped(data, (int)sb_min(data.ndim, ids.ndim), data.shape, NULL), sums;
     if (!sb_tf_same_shape(&leading, &ids))
         return sb_fail(SB_INVALID, "the shape of data, %s, does not begin with that of segment_ids, %s",
                        sb_tf_shape_of(&data).text, sb_tf_shape_of(&ids).text);
-    sb_tensor row = sb_tf_viewed(data, data.ndim - ids.ndim, data.shape + ids.ndim, NULL);
+    sb_tensor row = sb_reshaped(data, data.ndim - ids.ndim, data.shape + ids.ndim, NULL);
     int64_t *shape = sb_tf_scratch(call, 1 + row.ndim, sizeof *shape);
     if (!shape)
         return SB_OUT_OF_MEMORY;
@@ -36,9 +36,9 @@ static sb_status sum_rows(sb_tf_call *call, sb_tensor data, sb_tensor ids, int64
     sb_tf_fill_with_zeros(&sums);
 
     const int64_t terms[] = {sb_tf_count(&ids), sb_tf_count(&row)}, results[] = {segments, terms[1]};
-    data = sb_tf_viewed(data, 2, terms, NULL);
-    ids = sb_tf_viewed(ids, 1, terms, NULL);
-    sums = sb_tf_viewed(sums, 2, results, NULL);
+    data = sb_reshaped(data, 2, terms, NULL);
+    ids = sb_reshaped(ids, 1, terms, NULL);
+    sums = sb_reshaped(sums, 2, results, NULL);
     return sb_scatter_rows(&call->context, &sums, &data, &ids, 0, SB_SCATTER_SUM, false, 1, SB_INDEX_DROP);
 }
 
