@@ -1,17 +1,19 @@
 /* Every op gives its usual bits in several threads at once, and in a child that is forked after that. */
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
+#include "core/parallel.h"
 #include "core/status.h"
 #include "core/team.h"
 #include "numerics/digest.h"
 #include "ops/registry.h"
 #include "ops/selftest/trial.h"
 
-enum { CALLERS = 4, SAMPLES = 3 };
+enum { CALLERS = 4, SAMPLES = 3, MOST_ITEMS = 1031 };
 
 typedef struct {
     pthread_t thread;
@@ -62,6 +64,27 @@ static void test_fork(sb_team *team, const caller *alone) {
     CHECK_THAT(waitpid(child, &status, 0) == child && status == 0, "the child's status is %x", status);
 }
 
+static atomic_int visits[MOST_ITEMS + 1];
+
+static void visit(const void *unused, int64_t begin, int64_t end) {
+    (void)unused;
+    for (int64_t item = begin; item < end; item++)
+        visits[sb_min(item, MOST_ITEMS)]++;
+}
+
+/* Also with fewer pieces than threads, and with more threads than the loop has shares. */
+static void test_each_item_is_visited_once(sb_team *team) {
+    static const int threads[] = {1, 2, 7, 70}, counts[] = {0, 1, 2, 3, 57, 560, MOST_ITEMS};
+    sb_parallel_use(team);
+    for (size_t i = 0; i < SB_COUNT_OF(threads) * SB_COUNT_OF(counts); i++) {
+        int count = counts[i % SB_COUNT_OF(counts)], wrong = 0;
+        sb_parallel_for(threads[i / SB_COUNT_OF(counts)], count, INT32_MAX, visit, NULL);
+        for (int item = 0; item <= MOST_ITEMS; item++)
+            wrong += atomic_exchange(&visits[item], 0) != (item < count);
+        CHECK_THAT(wrong == 0, "%d of %d items were not visited once", wrong, count);
+    }
+}
+
 int main(void) {
     caller alone = {.threads = 1}, callers[CALLERS];
     pthread_barrier_init(&all_there, NULL, CALLERS + 1);
@@ -78,5 +101,7 @@ int main(void) {
               callers[i].has_own_message);
     test_fork(NULL, &alone);
     test_fork(sb_shared_team, &alone);
+    test_each_item_is_visited_once(NULL);
+    test_each_item_is_visited_once(sb_shared_team);
     return check_summary();
 }
