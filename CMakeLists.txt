@@ -33,8 +33,8 @@ if(SAMEBITS_WERROR)
   list(APPEND c_flags -Werror)
 endif()
 if(SAMEBITS_SANITIZE)
-  # Instrumented SIMD code takes minutes to compile at higher levels.
-  list(APPEND c_flags -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # Instrumented SIMD code takes minutes to compile at higher levels, or with its helpers inlined by force.
+  list(APPEND c_flags -O1 -g1 -Dalways_inline=unused -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_link_options(sb_options INTERFACE -fsanitize=address,undefined)
 endif()
 target_compile_options(sb_options INTERFACE "$<$<COMPILE_LANGUAGE:C>:${c_flags}>")

@@ -22,23 +22,28 @@ product := pyproject.toml CMakeLists.txt $(shell find bench/diff.c cmake include
 c_files := $(shell find bench include src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: demo test test-slow sweep bench bench-jax bench-models bench-keras bench-loading bench-check lint sanitize sanitize-gpu test-arm clean
-.PHONY: fuzz fuzz-ops fuzz-trace fuzzers test-compilers
+.PHONY: test-c test-python fuzz fuzz-ops fuzz-trace fuzzers test-compilers
 
 demo: $(VENV)/installed
 	"$(bin)/python" examples/demo.py
 
 # Most of the time goes on importing PyTorch, so tests share the cores, and idle threads must not spin.
-define pytest
-GOMP_SPINCOUNT=1000 "$(bin)/python" -m pytest -q -m '$(1) and not race' --numprocesses auto --maxprocesses 4 --dist worksteal
-"$(bin)/python" -m pytest -q -m '$(1) and race'
-endef
+pytest_together = GOMP_SPINCOUNT=1000 "$(bin)/python" -m pytest -q -m '$(1) and not race' \
+    --numprocesses auto --maxprocesses 4 --dist worksteal
+pytest_races = "$(bin)/python" -m pytest -q -m '$(1) and race'
 
-test: $(VENV)/installed
+test: test-c test-python
+	$(call pytest_races,not slow)
+
+test-c: $(VENV)/installed
 	ctest --test-dir build/package --output-on-failure --no-tests=error --parallel $(jobs)
-	$(call pytest,not slow)
+
+test-python: $(VENV)/installed
+	$(call pytest_together,not slow)
 
 test-slow: $(VENV)/installed
-	$(call pytest,slow)
+	$(call pytest_together,slow)
+	$(call pytest_races,slow)
 
 sweep: $(VENV)/installed
 	"$(bin)/python" tests/sweep/sweep.py $(SWEEP)

@@ -16,8 +16,8 @@ CASES = Path(__file__).resolve().parents[2] / "cases"
 HEADER = re.compile(r"# plain: (?:same|differs; under run: (same|differs); cause: ([a-z, -]+))")
 # With one core, threads and processes take turns in much the same way in every run.
 NEEDS_CORES = {"nondeterministic-kernel", "shared-generator", "arrival-order"}
-# The rest of more/ has causes that these and the top folder's cases show too.
-ALWAYS_RUN = {"clean_threads", "resumes_by_itself", "samples_as_completed", "time_budget", "two_faults"}
+# The rest of more/ has causes that these, the top folder's cases or other tests show too.
+ALWAYS_RUN = {"clean_threads", "samples_as_completed", "time_budget"}
 
 
 class Case:

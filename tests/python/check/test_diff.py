@@ -64,7 +64,7 @@ def test_another_thread_count_is_named_with_the_first_op_that_it_changes(launch)
     assert report["environment"] == [{"name": "threads", "first": "1", "second": "7"}]
 
 
-@pytest.mark.parametrize("level", ["step", "op"])
+@pytest.mark.parametrize("level", ["step", pytest.param("op", marks=pytest.mark.slow)])
 def test_a_note_is_only_suspected_and_fix_cures_it(launch, level):
     script = write(
         launch,

@@ -60,7 +60,7 @@ def write(launch, body, name="script.py"):
     return launch.write(START + textwrap.dedent(body), name)
 
 
-@pytest.mark.parametrize("loop", ["fit", "by hand"])
+@pytest.mark.parametrize("loop", ["fit", pytest.param("by hand", marks=pytest.mark.slow)])
 def test_a_gradient_op_is_traced_to_its_layer_and_line(launch, loop):
     script = write(launch, RACY_KERNEL)
     for factor in (1, 2):

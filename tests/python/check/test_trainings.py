@@ -214,9 +214,19 @@ TRAININGS = {
         1,
     ),
 }
+VARIATIONS = {
+    "accumulation, two optimizers and checkpointing",
+    "spawned workers",
+    "a training thread",
+    "a second stage by hand",
+    "a probe fitted to a frozen model",
+    "torch.func",
+}
 
 
-@pytest.mark.parametrize("name", TRAININGS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in VARIATIONS)) for name in TRAININGS]
+)
 def test_a_training_is_judged_and_blamed(launch, name):
     if name in ("lightning", "transformers"):
         pytest.importorskip(name)
@@ -244,6 +254,7 @@ def test_a_shell_script_is_followed_and_stopped_at_the_limit(launch):
     assert not (launch.folder.parent / "went-on").exists()
 
 
+@pytest.mark.slow
 def test_the_second_of_two_trainings_is_reached(launch):
     write(launch, "train(100)", "first.py")
     script = write(launch, "import random\ntrain(3, lambda: x + random.random())  # CULPRIT")
@@ -268,6 +279,7 @@ def test_threads_that_each_train_a_model_are_the_same_when_stopped(launch):
     assert_same(check(launch, write(launch, body), "--steps", "100"))
 
 
+@pytest.mark.slow
 def test_a_set_of_two_is_not_left_to_luck_nor_an_innocent_line_blamed(launch):
     body = """
         import numpy as np
@@ -279,6 +291,7 @@ def test_a_set_of_two_is_not_left_to_luck_nor_an_innocent_line_blamed(launch):
     assert_blames(check(launch, script), script, "hash-order")
 
 
+@pytest.mark.slow
 def test_a_long_training_is_compared_in_slices_and_then_whole(launch):
     report = check(launch, write(launch, "import time\ntrain(22, lambda: time.sleep(1) or x)"))
     assert_same(report, 22)
@@ -286,6 +299,7 @@ def test_a_long_training_is_compared_in_slices_and_then_whole(launch):
     assert (report["runs"], report.progress.count("compared with the one before")) == (2, 2)
 
 
+@pytest.mark.slow
 def test_a_gradient_of_zeros_without_memory_is_no_trouble(launch):
     script = write(
         launch,
@@ -318,6 +332,7 @@ def test_the_step_is_the_first_that_the_line_reaches_whichever_result_it_made_fi
     assert report.first["step"] == 1
 
 
+@pytest.mark.slow
 def test_an_endless_training_needs_no_flag_to_be_blamed(launch):
     script = write(launch, "import random\ntrain(10**9, lambda: x + random.random())  # CULPRIT")
     assert_blames(check(launch, script), script, "unseeded-generator")
@@ -358,7 +373,7 @@ def test_a_fault_that_another_hides_is_found_too(launch):
     assert [each["line"] for each in check(launch, script, "--fix")["findings"]] == [second]
 
 
-@pytest.mark.parametrize("allocate", ["empty_like", "zeros_like"])
+@pytest.mark.parametrize("allocate", ["empty_like", pytest.param("zeros_like", marks=pytest.mark.slow)])
 def test_an_extension_that_writes_through_a_pointer_is_blamed_at_its_call(launch, allocate):
     source = "#include <unistd.h>\nvoid f(float *x, int n) { while (n--) x[n] = getpid() % 4096 / 4096.f; }"
     launch.write(source, "native.c")
@@ -386,11 +401,15 @@ def test_an_extension_that_writes_through_a_pointer_is_blamed_at_its_call(launch
     assert not report.first["fixed_by_run"]
 
 
-def test_a_compiled_model_is_judged_and_the_report_says_what_is_hidden(launch):
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
+def test_a_compiled_model_is_judged_and_the_report_says_what_is_hidden(launch, backend):
     launch.write(NOISE, "chance.py")
-    script = write(
-        launch, "from chance import noise\nmodel = torch.compile(model)\ntrain(3, lambda: x + noise())"
-    )
+    body = f"""
+        from chance import noise
+        model = torch.compile(model, backend="{backend}")
+        train(3, lambda: x + noise())
+        """
+    script = write(launch, body)
     cache = {"TORCHINDUCTOR_CACHE_DIR": launch.folder.parent / f"{launch.folder.name}-cache"}
     report = check(launch, script, env=cache)
     assert_same(report, 3)

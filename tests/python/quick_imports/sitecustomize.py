@@ -1,4 +1,7 @@
-"""Reaches each Python that a test starts. The collector takes a quarter of a framework's import and exit."""
+"""Reaches each Python that a test starts. The collector takes a quarter of a framework's import and exit.
+
+Triton then reports leaks as it exits. A test that needs a clean stderr calls `collect_garbage_as_usual`.
+"""
 
 import atexit
 import gc

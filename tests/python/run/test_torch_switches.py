@@ -144,6 +144,7 @@ def test_compiler_stays_out_of_samebits(launch):
 
 
 def test_request_for_strictness_is_not_called_a_risk(launch):
+    launch.collect_garbage_as_usual()
     done = launch.run("-c", "import torch; torch.use_deterministic_algorithms(True)", flags=["--warn-only"])
     assert done.stderr.endswith("ignored warn_only=False in favour of samebits's own warn-only option\n")
 

@@ -87,7 +87,9 @@ def test_a_racy_gradient_is_traced_to_its_forward_line(launch):
 
 @pytest.mark.race
 @needs_cores
-@pytest.mark.parametrize("name", ["sequence_augmentation", "autograph_loop"])
+@pytest.mark.parametrize(
+    "name", ["sequence_augmentation", pytest.param("autograph_loop", marks=pytest.mark.slow)]
+)
 def test_a_race_for_a_generator_is_no_racy_kernel(launch, name):
     script = CASES / "keras" / f"{name}.py"
     report = check(launch, script)

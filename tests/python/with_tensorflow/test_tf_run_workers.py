@@ -10,7 +10,12 @@ BATCHES, WORKERS = 12, 3
 
 
 @pytest.mark.parametrize(
-    ("library", "backend"), [("keras", "tensorflow"), ("keras", "torch"), ("tf_keras", "tensorflow")]
+    ("library", "backend"),
+    [
+        ("keras", "tensorflow"),
+        pytest.param("keras", "torch", marks=pytest.mark.slow),
+        pytest.param("tf_keras", "tensorflow", marks=pytest.mark.slow),
+    ],
 )
 def test_workers_repeat_and_stay_parallel_where_they_can(launch, library, backend):
     if not all(map(importlib.util.find_spec, [library, backend])):
