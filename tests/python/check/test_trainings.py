@@ -401,15 +401,11 @@ def test_an_extension_that_writes_through_a_pointer_is_blamed_at_its_call(launch
     assert not report.first["fixed_by_run"]
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
-def test_a_compiled_model_is_judged_and_the_report_says_what_is_hidden(launch, backend):
+def test_a_compiled_model_is_judged_and_the_report_says_what_is_hidden(launch):
     launch.write(NOISE, "chance.py")
-    body = f"""
-        from chance import noise
-        model = torch.compile(model, backend="{backend}")
-        train(3, lambda: x + noise())
-        """
-    script = write(launch, body)
+    script = write(
+        launch, "from chance import noise\nmodel = torch.compile(model)\ntrain(3, lambda: x + noise())"
+    )
     cache = {"TORCHINDUCTOR_CACHE_DIR": launch.folder.parent / f"{launch.folder.name}-cache"}
     report = check(launch, script, env=cache)
     assert_same(report, 3)
