@@ -1,3 +1,4 @@
+set(arguments_of_test_identity 48)
 if(SAMEBITS_SANITIZE)
   # Instrumented kernels are several times slower, so the identity test takes fewer samples of each op.
   set(arguments_of_test_identity 12)
