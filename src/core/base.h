@@ -23,6 +23,8 @@
 
 #define SB_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+enum { SB_CACHE_LINE = 64 }; /* bytes, on a CPU */
+
 SB_INLINE int64_t sb_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -11,7 +11,7 @@
 #include "core/float_mode.h"
 #include "core/team.h"
 
-enum { MIN_PIECE_COST = 16384, PIECES_PER_THREAD = 8, MOST_SHARES = 64, CACHE_LINE = 64 };
+enum { MIN_PIECE_COST = 16384, PIECES_PER_THREAD = 8, MOST_SHARES = 64 };
 
 static sb_team *start_team;
 static int (*number_in_team)(void);
@@ -52,7 +52,7 @@ typedef struct {
     int (*own_number)(void); /* NULL if threads are numbered as they arrive */
     atomic_int arrived;
     struct {
-        _Alignas(CACHE_LINE) _Atomic int64_t next;
+        _Alignas(SB_CACHE_LINE) _Atomic int64_t next;
         int64_t end;
     } shares[MOST_SHARES];
 } job;

@@ -37,10 +37,9 @@ SB_INLINE int64_t sb_strip_column(sb_strip strip, int64_t vector) {
 
 /* An odd width's rows begin anywhere in a cache line, so the last column may be in one more. */
 SB_INLINE void sb_strip_fetch(sb_strip strip, sb_type type, const char *data, int64_t offset) {
-    enum { CACHE_LINE = 64 };
     const int64_t size = sb_type_size(type), last = (strip.columns - 1) * size;
     SB_UNROLL
-    for (int64_t byte = 0; byte < size * strip.vectors * SB_VEC_WIDTH; byte += CACHE_LINE)
+    for (int64_t byte = 0; byte < size * strip.vectors * SB_VEC_WIDTH; byte += SB_CACHE_LINE)
         __builtin_prefetch(data + offset * size + sb_min(byte, last));
     __builtin_prefetch(data + offset * size + last);
 }

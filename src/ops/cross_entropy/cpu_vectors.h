@@ -10,8 +10,6 @@
          ? SB_WITH_TUNED_TYPE((plan)->problem.logits.type, function, true, plan, __VA_ARGS__) \
          : SB_WITH_TUNED_TYPE((plan)->problem.logits.type, function, false, plan, __VA_ARGS__))
 
-enum { SB_CE_CACHE_LINE = 64 };
-
 /* The address may lie outside the tensor, where C allows no pointer arithmetic. */
 SB_INLINE void sb_ce_prefetch(const char *data, int64_t byte) {
     __builtin_prefetch(

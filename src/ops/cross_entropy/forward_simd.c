@@ -92,7 +92,7 @@ SB_INLINE void summarise_rows(sb_type type, bool is_spread, const sb_ce_plan *pl
         int j = 0;
         for (; j + SB_TREE_LANES <= tile->classes; j += SB_TREE_LANES) {
             /* This block is in the cache by now, so memory is free to bring what follows. */
-            for (int byte = 0; byte < SB_TREE_LANES * sb_type_size(type); byte += SB_CE_CACHE_LINE)
+            for (int byte = 0; byte < SB_TREE_LANES * sb_type_size(type); byte += SB_CACHE_LINE)
                 sb_ce_prefetch(logits, (at + SB_TREE_BLOCK + j) * sb_type_size(type) + byte);
             add_round(type, is_spread, plan, &place, tile->first + j, SB_TREE_LANES, max, &row);
         }

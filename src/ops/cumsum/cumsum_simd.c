@@ -67,13 +67,12 @@ SB_INLINE void write_run(sb_type type, void *data, int64_t first, int64_t betwee
  * next bundle. */
 SB_INLINE void fetch_ahead(const char *data, int size, int64_t first, int64_t between_lanes, int64_t step,
                            int64_t run) {
-    enum { CACHE_LINE = 64 };
     const char *next = data + (first + LANES * between_lanes) * size;
     if (between_lanes == 1)
         for (int64_t i = run * RUN; i < (run + 1) * RUN; i++)
-            __builtin_prefetch(next + i * step * size + CACHE_LINE);
+            __builtin_prefetch(next + i * step * size + SB_CACHE_LINE);
     else if (step == 1)
-        for (int byte = 0; byte < LANES * RUN * size; byte += CACHE_LINE)
+        for (int byte = 0; byte < LANES * RUN * size; byte += SB_CACHE_LINE)
             __builtin_prefetch(next + run * LANES * RUN * size + byte);
 }
 

@@ -116,9 +116,9 @@ sb_status sb_sparse_product_with(sb_call *call, const sb_sparse_problem *problem
 }
 
 SB_INLINE void fetch_row(const sb_matrix *matrix, int64_t row, int64_t width) {
-    enum { CACHE_LINE = 64, MOST_FETCHED = 8 * CACHE_LINE };
+    enum { MOST_FETCHED = 8 * SB_CACHE_LINE };
     int64_t size = sb_type_size(matrix->type);
-    for (int64_t byte = 0; byte < sb_min(width * size, MOST_FETCHED); byte += CACHE_LINE)
+    for (int64_t byte = 0; byte < sb_min(width * size, MOST_FETCHED); byte += SB_CACHE_LINE)
         __builtin_prefetch(matrix->data + row * matrix->row_stride * size + byte);
 }
 
